@@ -1,0 +1,1 @@
+"""Models, files and protocols that every part of Skyveil shares."""

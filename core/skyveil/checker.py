@@ -1,0 +1,136 @@
+"""Holds a plan to every constraint of its scenario, under the true radio model."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import shapely
+
+from skyveil.arrays import Floats
+from skyveil.errors import InputError
+from skyveil.geometry import accelerations_mps2, closest_approach_m, closest_pairs, velocities_mps
+from skyveil.plan import Plan, Role
+
+TOLERANCE_M = 1e-3
+TOLERANCE_RATIO = 1 + 1e-4
+TOLERANCE_W = 1e-12
+
+
+def check(plan: Plan) -> list[str]:
+    """One line for each broken constraint, naming the node. Slots count from 0."""
+    if malformed := [*_malformed(plan)]:
+        return malformed
+    return [*_paths(plan), *_airspace(plan), *_roles(plan), *_powers(plan), *_demands(plan)]
+
+
+def require_valid(plan: Plan, source: str = "the plan") -> None:
+    if faults := check(plan):
+        raise InputError("\n  ".join([f"{source} breaks its scenario; plan it again:", *faults]))
+
+
+def _malformed(plan: Plan) -> Iterator[str]:
+    uavs, users, slots = len(plan.scenario.uavs), len(plan.scenario.users), plan.scenario.slots
+    shapes = {
+        "position_m": (uavs, slots + 1, 3),
+        "role": (uavs, slots),
+        "user": (uavs, slots),
+        "jam_power_w": (uavs, slots),
+        "user_power_w": (users, slots),
+    }
+    for field, shape in shapes.items():
+        values = getattr(plan, field)
+        if values.shape != shape or not np.isfinite(values).all():
+            yield f"{field}: must hold {' × '.join(map(str, shape))} finite numbers"
+
+
+def _paths(plan: Plan) -> Iterator[str]:
+    flight, slot_s = plan.scenario.flight, plan.scenario.slot_s
+    for uav, path_m in zip(plan.scenario.uavs, plan.position_m, strict=True):
+        if np.abs(path_m[[0, -1], :2] - [uav.start_m, uav.end_m]).max() > TOLERANCE_M:
+            yield f"{uav.name}: start or end point is not the scenario's"
+        lowest_m, highest_m = path_m[:, 2].min(), path_m[:, 2].max()
+        if lowest_m < flight.altitude_m - TOLERANCE_M or highest_m > flight.ceiling_m + TOLERANCE_M:
+            yield (
+                f"{uav.name}: altitude runs from {lowest_m:g} to {highest_m:g} m, "
+                f"outside {flight.altitude_m:g} to {flight.ceiling_m:g} m"
+            )
+        speed_mps = np.linalg.norm(velocities_mps(path_m, slot_s), axis=1)
+        yield from _above(f"{uav.name}: speed", speed_mps, flight.max_speed_mps, "m/s")
+        if flight.max_accel_mps2:
+            accel_mps2 = np.linalg.norm(accelerations_mps2(path_m, slot_s), axis=1)
+            yield from _above(
+                f"{uav.name}: acceleration", accel_mps2, flight.max_accel_mps2, "m/s²"
+            )
+
+
+def _airspace(plan: Plan) -> Iterator[str]:
+    flight, uavs = plan.scenario.flight, plan.scenario.uavs
+    allowed = flight.fence_m and shapely.Polygon(flight.fence_m).buffer(TOLERANCE_M)
+    for uav, path_m in zip(uavs, plan.position_m[..., :2], strict=True):
+        if allowed and not allowed.covers(shapely.LineString(path_m)):
+            yield f"{uav.name}: fence is crossed"
+        for index, zone in enumerate(flight.keep_out):
+            if closest_approach_m(path_m - zone.centre_m).min() < zone.radius_m - TOLERANCE_M:
+                yield f"{uav.name}: keep-out zone {index} is entered"
+    for first, second, slot, distance_m in closest_pairs(plan.position_m):
+        if distance_m < flight.min_separation_m - TOLERANCE_M:
+            yield (
+                f"{uavs[first].name}, {uavs[second].name}: separation is {distance_m:.2f} m "
+                f"in slot {slot}, under {flight.min_separation_m:g} m"
+            )
+
+
+def _roles(plan: Plan) -> Iterator[str]:
+    scenario = plan.scenario
+    has_user = (plan.user >= 0) & (plan.user < len(scenario.users))
+    collectors, jammers = plan.serves(Role.COLLECT).sum(0), plan.serves(Role.JAM).sum(0)
+    broken_by_uavs = {
+        "unknown role or user": (plan.role != Role.IDLE)
+        & ~(has_user & np.isin(plan.role, [Role.COLLECT, Role.JAM])),
+        "jam power outside the jam role": (plan.role != Role.JAM)
+        & (plan.jam_power_w >= TOLERANCE_W),
+    }
+    broken_by_users = {
+        "pairing has more than one collector": collectors > 1,
+        "pairing has more jammers than collectors": jammers > collectors,
+        "pairing is strict but has no jammer": (jammers < collectors)
+        & (scenario.pairing == "strict"),
+        "transmits with no collector": (collectors == 0) & (plan.user_power_w >= TOLERANCE_W),
+    }
+    for nodes, rules in ((scenario.uavs, broken_by_uavs), (scenario.users, broken_by_users)):
+        for rule, broken in rules.items():
+            for node in np.flatnonzero(broken.any(1)):
+                yield f"{nodes[node].name}: {rule} in slot {broken[node].argmax()}"
+
+
+def _powers(plan: Plan) -> Iterator[str]:
+    scenario, radio = plan.scenario, plan.scenario.radio
+    for nodes, powers_w, peak_w, average_w in (
+        (scenario.users, plan.user_power_w, radio.user_peak_power_w, radio.user_average_power_w),
+        (scenario.uavs, plan.jam_power_w, radio.jam_peak_power_w, radio.jam_average_power_w),
+    ):
+        for node, power_w in zip(nodes, powers_w, strict=True):
+            if power_w.min() <= -TOLERANCE_W:
+                yield f"{node.name}: peak power is negative in slot {power_w.argmin()}"
+            yield from _above(f"{node.name}: peak power", power_w, peak_w, "W")
+            if power_w.mean() > average_w * TOLERANCE_RATIO:
+                yield f"{node.name}: average power is {power_w.mean():.5g} W, over {average_w:.5g} W"
+
+
+def _demands(plan: Plan) -> Iterator[str]:
+    with np.errstate(invalid="ignore"):  # A negative power is reported by itself.
+        rates = plan.rates()
+    for user, collected, secret in zip(
+        plan.scenario.users, rates.collected, rates.secret, strict=True
+    ):
+        for kind, wanted_mbit, rate in (
+            ("demand", user.demand_mbit, collected),
+            ("secret demand", user.secret_mbit, secret),
+        ):
+            got_mbit = rate.sum() * plan.scenario.mbit_per_slot
+            if wanted_mbit > got_mbit * TOLERANCE_RATIO:
+                yield f"{user.name}: {kind} of {wanted_mbit:g} Mbit gets {got_mbit:.5g} Mbit"
+
+
+def _above(what: str, values: Floats, limit: float, unit: str) -> Iterator[str]:
+    if values.max() > limit * TOLERANCE_RATIO:
+        yield f"{what} is {values.max():.5g} {unit} in slot {values.argmax()}, over {limit:g} {unit}"

@@ -1,0 +1,1 @@
+"""MAVLink protocols as pure logic: bytes and the time go in, bytes come out."""

@@ -1,0 +1,126 @@
+"""Plans as JSON. A plan passes the checker on its way out and on its way in."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import msgspec
+import numpy as np
+from pydantic import Field, model_validator
+
+from skyveil.checker import require_valid
+from skyveil.documents import Section, mistake, read_json, validate
+from skyveil.errors import InputError
+from skyveil.plan import NOBODY, Plan, Role
+from skyveil.scenario import Scenario
+
+FORMAT_VERSION = 1
+MOST_BYTES = 200_000_000
+
+Number = Annotated[float, Field(strict=True, ge=-1e9, le=1e9)]
+
+
+class _UavEntry(Section):
+    position_m: list[tuple[Number, Number, Number]]
+    role: list[Literal["collect", "jam", "idle"]]
+    user: list[str | None]
+    jam_power_w: list[Number]
+
+
+class _UserEntry(Section):
+    power_w: list[Number]
+
+
+class _PlanFile(Section):
+    format_version: Literal[1]
+    method: str = "unknown"
+    seed: int = Field(0, ge=0)
+    scenario: Scenario
+    uavs: dict[str, _UavEntry]
+    users: dict[str, _UserEntry]
+
+    @model_validator(mode="after")
+    def _fits_scenario(self) -> Self:
+        for group in ("uavs", "users"):
+            names = [node.name for node in getattr(self.scenario, group)]
+            if sorted(names) != sorted(getattr(self, group)):
+                raise mistake(f"must name exactly the scenario's: {', '.join(names)}", group)
+            for name, entry in getattr(self, group).items():
+                for key, values in entry:
+                    count = self.scenario.slots + (key == "position_m")
+                    if len(values) != count:
+                        raise mistake(f"has {len(values)} entries; give {count}", group, name, key)
+        for name, uav in self.uavs.items():
+            for slot, user in enumerate(uav.user):
+                if user is not None and user not in self.users:
+                    raise mistake(f"{user} is not a user; name one", "uavs", name, "user", slot)
+        return self
+
+
+def plan_to_json(plan: Plan) -> bytes:
+    require_valid(plan)
+    scenario = plan.scenario
+    names = dict(enumerate(user.name for user in scenario.users))
+    return msgspec.json.encode(
+        {
+            "format_version": FORMAT_VERSION,
+            "method": plan.method,
+            "seed": plan.seed,
+            "scenario": scenario.model_dump(exclude_none=True),
+            "uavs": {
+                uav.name: {
+                    "position_m": plan.position_m[index].tolist(),
+                    "role": [Role(role).name.lower() for role in plan.role[index]],
+                    "user": [names.get(user) for user in plan.user[index]],
+                    "jam_power_w": plan.jam_power_w[index].tolist(),
+                }
+                for index, uav in enumerate(scenario.uavs)
+            },
+            "users": {
+                name: {"power_w": plan.user_power_w[index].tolist()}
+                for index, name in names.items()
+            },
+        }
+    )
+
+
+def plan_from_document(document: Any, source: str | Path) -> Plan:
+    """The plan in parsed JSON; errors name `source`."""
+    version = document.get("format_version") if isinstance(document, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(f"{source}: format_version {version} needs a newer Skyveil; upgrade it")
+    file = validate(document, _PlanFile, source)
+    uavs = [file.uavs[uav.name] for uav in file.scenario.uavs]
+    users = {user.name: index for index, user in enumerate(file.scenario.users)}
+    plan = Plan(
+        file.scenario,
+        position_m=np.array([uav.position_m for uav in uavs], float),
+        role=np.array([[Role[role.upper()] for role in uav.role] for uav in uavs]),
+        user=np.array([[users[name] if name else NOBODY for name in uav.user] for uav in uavs]),
+        jam_power_w=np.array([uav.jam_power_w for uav in uavs], float),
+        user_power_w=np.array([file.users[name].power_w for name in users], float),
+        method=file.method,
+        seed=file.seed,
+    )
+    require_valid(plan, str(source))
+    return plan
+
+
+def load_plan(path: str | Path) -> Plan:
+    return plan_from_document(read_json(Path(path), MOST_BYTES), path)
+
+
+def save_plan(plan: Plan, path: str | Path) -> None:
+    """Write the plan whole or not at all, so that a failure leaves an older file as it was."""
+    path = Path(path)
+    content = plan_to_json(plan) + b"\n"
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_bytes(content)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}") from None

@@ -1,0 +1,198 @@
+"""The scenario: where everyone stands, what the drones may do, and the radio's constants.
+
+Positions are metres east and north of the origin.
+"""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import shapely
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from skyveil.arrays import Floats
+from skyveil.documents import Section, mistake, read_yaml
+
+MOST_BYTES = 1_000_000
+MOST_SLOTS = 10_000
+MOST_UAVS = 64
+MOST_GROUND_NODES = 256
+MOST_DISTANCE_M = 20_000
+
+
+def db_to_ratio(db: float) -> float:
+    return float(10 ** (db / 10))
+
+
+def dbm_to_w(dbm: float) -> float:
+    return db_to_ratio(dbm) / 1000
+
+
+def _printable(name: str) -> str:
+    if not name.isprintable():
+        raise mistake(f"{name!r} holds a control or invisible character; remove it")
+    return name
+
+
+def _pair(value: Any) -> Any:
+    if isinstance(value, list | tuple) and len(value) != 2:
+        raise mistake(f"has {len(value)} values; give two, as [east, north] in metres")
+    return value
+
+
+_any_case = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+
+Name = Annotated[str, Field(min_length=1, max_length=60), AfterValidator(_printable)]
+Coordinate = Annotated[float, Field(ge=-MOST_DISTANCE_M, le=MOST_DISTANCE_M)]
+Point = Annotated[tuple[Coordinate, Coordinate], BeforeValidator(_pair)]
+Length = Annotated[float, Field(gt=0, le=MOST_DISTANCE_M)]
+PowerDbm = Annotated[float, Field(ge=-100, le=60)]
+
+
+class Origin(Section):
+    lat_deg: float = Field(ge=-85, le=85)
+    lon_deg: float = Field(ge=-180, le=180)
+    alt_m: float = Field(ge=-500, le=9000)
+
+
+class KeepOut(Section):
+    centre_m: Point
+    radius_m: Length
+
+
+class Flight(Section):
+    altitude_m: Length
+    max_altitude_m: Length | None = None
+    max_speed_mps: float = Field(gt=0, le=1000)
+    max_accel_mps2: float | None = Field(None, gt=0, le=1000)
+    min_separation_m: Length
+    fence_m: tuple[Point, ...] | None = Field(None, min_length=3, max_length=256)
+    keep_out: tuple[KeepOut, ...] = Field((), max_length=64)
+
+    @property
+    def ceiling_m(self) -> float:
+        return self.max_altitude_m or self.altitude_m
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.ceiling_m < self.altitude_m:
+            raise mistake(
+                f"is below altitude_m; give {self.altitude_m:g} or more", "max_altitude_m"
+            )
+        if self.fence_m and not shapely.Polygon(self.fence_m).is_valid:
+            raise mistake("crosses itself or has no area; list its corners in order", "fence_m")
+        return self
+
+
+class Radio(Section):
+    bandwidth_hz: float = Field(gt=0, le=1e12)
+    reference_gain_db: float = Field(ge=-200, le=0)
+    ground_path_loss_exponent: float = Field(ge=1, le=8)
+    noise_dbm: float = Field(ge=-200, le=0)
+    user_average_power_dbm: PowerDbm
+    user_peak_power_dbm: PowerDbm
+    jam_average_power_dbm: PowerDbm
+    jam_peak_power_dbm: PowerDbm
+    jam_cancellation_db: float = Field(0, ge=0, le=200)
+
+    @property
+    def reference_gain(self) -> float:
+        return db_to_ratio(self.reference_gain_db)
+
+    @property
+    def noise_w(self) -> float:
+        return dbm_to_w(self.noise_dbm)
+
+    @property
+    def jam_residue(self) -> float:
+        """The share of the jammer's noise that survives the collector's cancellation."""
+        return db_to_ratio(-self.jam_cancellation_db)
+
+    @property
+    def user_average_power_w(self) -> float:
+        return dbm_to_w(self.user_average_power_dbm)
+
+    @property
+    def user_peak_power_w(self) -> float:
+        return dbm_to_w(self.user_peak_power_dbm)
+
+    @property
+    def jam_average_power_w(self) -> float:
+        return dbm_to_w(self.jam_average_power_dbm)
+
+    @property
+    def jam_peak_power_w(self) -> float:
+        return dbm_to_w(self.jam_peak_power_dbm)
+
+
+class Uav(Section):
+    name: Name
+    start_m: Point
+    end_m: Point
+
+
+class User(Section):
+    name: Name
+    position_m: Point
+    demand_mbit: float = Field(0, ge=0)
+    secret_mbit: float = Field(0, ge=0)
+
+
+class Eavesdropper(Section):
+    name: Name
+    position_m: Point
+    uncertainty_m: float = Field(0, ge=0, le=MOST_DISTANCE_M)
+
+
+class Scenario(Section):
+    name: Name
+    origin: Origin
+    slots: int = Field(ge=1, le=MOST_SLOTS)
+    slot_s: float = Field(ge=0.1, le=60)
+    pairing: Annotated[Literal["adaptive", "strict"], _any_case] = "adaptive"
+    objective: Annotated[Literal["sum", "max_min"], _any_case] = "sum"
+    flight: Flight
+    radio: Radio
+    uavs: tuple[Uav, ...] = Field(min_length=1, max_length=MOST_UAVS)
+    users: tuple[User, ...] = Field(min_length=1, max_length=MOST_GROUND_NODES)
+    eavesdroppers: tuple[Eavesdropper, ...] = Field(max_length=MOST_GROUND_NODES)
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        first_use: dict[str, str] = {}
+        for group in ("uavs", "users", "eavesdroppers"):
+            for index, node in enumerate(getattr(self, group)):
+                if node.name in first_use:
+                    taken = f"{node.name} is already the name of {first_use[node.name]}; rename one"
+                    raise mistake(taken, group, index, "name")
+                first_use[node.name] = f"{group}[{index}]"
+        return self
+
+    @property
+    def duration_s(self) -> float:
+        return self.slots * self.slot_s
+
+    @property
+    def mbit_per_slot(self) -> float:
+        """What a rate of 1 bit/s/Hz carries in one slot."""
+        return self.radio.bandwidth_hz * self.slot_s / 1e6
+
+    @property
+    def user_positions_m(self) -> Floats:
+        """(users, 2)"""
+        return np.array([user.position_m for user in self.users])
+
+    @property
+    def eavesdropper_positions_m(self) -> Floats:
+        """(eavesdroppers, 2)"""
+        return np.array([eve.position_m for eve in self.eavesdroppers]).reshape(-1, 2)
+
+    @property
+    def eavesdropper_uncertainties_m(self) -> Floats:
+        """(eavesdroppers,)"""
+        return np.array([eve.uncertainty_m for eve in self.eavesdroppers], float)
+
+
+def load_scenario(path: str | Path) -> Scenario:
+    """Read a scenario file. Raises InputError with the file, the key and the mend."""
+    return read_yaml(Path(path), Scenario, MOST_BYTES)

@@ -1,0 +1,52 @@
+"""The smooth path that a drone flies through its waypoints."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from skyveil.arrays import Floats, Vector
+
+AT_REST: Vector = (0.0, 0.0, 0.0)
+
+
+class Motion(NamedTuple):
+    """East, north and up."""
+
+    position_m: Vector
+    velocity_mps: Vector = AT_REST
+    accel_mps2: Vector = AT_REST
+
+
+class Trajectory:
+    """The quadratic B-spline whose control point k is the waypoint at k × `slot_s`.
+
+    Its speed and acceleration never exceed the waypoints' first and second differences. It cuts
+    each corner by acceleration × slot_s² / 8, leaves rest half a slot before time 0, and comes to
+    rest half a slot after the last waypoint.
+    """
+
+    def __init__(self, waypoints_m: Sequence[Sequence[float]], slot_s: float) -> None:
+        self._points_m = [waypoints_m[0], *waypoints_m, waypoints_m[-1]]
+        self._slot_s = slot_s
+        self.begin_s = -slot_s / 2
+        self.end_s = (len(waypoints_m) - 0.5) * slot_s
+
+    def at(self, time_s: float) -> Motion:
+        if not self.begin_s < time_s < self.end_s:
+            east_m, north_m, up_m = self._points_m[0 if time_s <= self.begin_s else -1]
+            return Motion((east_m, north_m, up_m))
+        slot_s = self._slot_s
+        corner = min(math.floor(time_s / slot_s + 0.5), len(self._points_m) - 3)
+        share = time_s / slot_s + 0.5 - corner
+        axes = []
+        for before_m, at_m, after_m in zip(*self._points_m[corner : corner + 3], strict=True):
+            step_m, bend_m = at_m - before_m, before_m - 2 * at_m + after_m
+            position_m = before_m + step_m * (0.5 + share) + bend_m * share * share / 2
+            axes.append((position_m, (step_m + bend_m * share) / slot_s, bend_m / slot_s**2))
+        return Motion(*zip(*axes, strict=True))
+
+    def positions_m(self, times_s: Floats) -> Floats:
+        """(times, 3)"""
+        return np.array([self.at(time_s).position_m for time_s in times_s.tolist()]).reshape(-1, 3)

@@ -1,0 +1,1 @@
+"""Autopilot parameter sets, by firmware and version. Data only."""

@@ -1,0 +1,1 @@
+"""Skyveil's public API and command line."""
