@@ -112,8 +112,8 @@ def _powers(plan: Plan) -> Iterator[str]:
             if power_w.min() <= -TOLERANCE_W:
                 yield f"{node.name}: peak power is negative in slot {power_w.argmin()}"
             yield from _above(f"{node.name}: peak power", power_w, peak_w, "W")
-            if power_w.mean() > average_w * TOLERANCE_RATIO:
-                yield f"{node.name}: average power is {power_w.mean():.5g} W, over {average_w:.5g} W"
+            if (mean_w := power_w.mean()) > average_w * TOLERANCE_RATIO:
+                yield f"{node.name}: average power is {mean_w:.5g} W, over {average_w:.5g} W"
 
 
 def _demands(plan: Plan) -> Iterator[str]:
@@ -132,5 +132,5 @@ def _demands(plan: Plan) -> Iterator[str]:
 
 
 def _above(what: str, values: Floats, limit: float, unit: str) -> Iterator[str]:
-    if values.max() > limit * TOLERANCE_RATIO:
-        yield f"{what} is {values.max():.5g} {unit} in slot {values.argmax()}, over {limit:g} {unit}"
+    if (most := values.max()) > limit * TOLERANCE_RATIO:
+        yield f"{what} is {most:.5g} {unit} in slot {values.argmax()}, over {limit:g} {unit}"

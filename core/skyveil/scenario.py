@@ -125,27 +125,27 @@ class Radio(Section):
         return dbm_to_w(self.jam_peak_power_dbm)
 
 
-class Uav(Section):
+class Named(Section):
     name: Name
+
+
+class Uav(Named):
     start_m: Point
     end_m: Point
 
 
-class User(Section):
-    name: Name
+class User(Named):
     position_m: Point
     demand_mbit: float = Field(0, ge=0)
     secret_mbit: float = Field(0, ge=0)
 
 
-class Eavesdropper(Section):
-    name: Name
+class Eavesdropper(Named):
     position_m: Point
     uncertainty_m: float = Field(0, ge=0, le=MOST_DISTANCE_M)
 
 
-class Scenario(Section):
-    name: Name
+class Scenario(Named):
     origin: Origin
     slots: int = Field(ge=1, le=MOST_SLOTS)
     slot_s: float = Field(ge=0.1, le=60)
