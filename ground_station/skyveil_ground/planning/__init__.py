@@ -1,0 +1,1 @@
+"""Plans a secure collection mission. Start at `planner.plan_mission`."""

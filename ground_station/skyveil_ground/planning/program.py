@@ -1,0 +1,183 @@
+"""A convex program over a move of all waypoints, holding every limit on flight."""
+
+import warnings
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sparse
+
+from skyveil.arrays import Floats
+from skyveil.scenario import Scenario
+from skyveil_ground.planning.convex import Expression, sum_squares, total, vstack
+from skyveil_ground.planning.kinematics import odometer_m, pads_m
+from skyveil_ground.planning.walls import facing_fence, find_walls, picks
+
+MOST_CLIMB_MPS = 1.2
+MOST_CLIMB_MPS2 = 0.8
+
+_INSIDE_LIMITS = 1 - 2e-4
+_MOST_SOLVER_STEPS = 80
+
+
+class Program:
+    """Add to `constraints`, then call `solve`. Moves are in units of `range_m`.
+
+    With `repair`, the present paths may break any limit, and walls give way at a high cost.
+    Without it they must be flyable; no waypoint then moves more than `range_m`, so the walls
+    within that range are all that matter and the new paths are flyable too.
+    """
+
+    def __init__(
+        self, scenario: Scenario, paths_m: Floats, range_m: float, *, repair: bool = False
+    ) -> None:
+        self.scenario, self.paths_m, self.range_m = scenario, paths_m, range_m
+        self._axes = 3 if scenario.flight.ceiling_m > scenario.flight.altitude_m else 2
+        self._points_m = paths_m.reshape(-1, 3)
+        uav, waypoint = np.indices((len(paths_m), scenario.slots + 1)).reshape(2, -1)
+        self._inner = np.flatnonzero((waypoint > 0) & (waypoint < scenario.slots))
+        self._move = cp.Variable(self._axes * len(self._inner))
+        self.constraints: list[cp.Constraint] = []
+        self._costs: list[Expression] = []
+
+        here, ahead, behind = (picks(scenario, uav, waypoint + step) for step in (0, 1, -1))
+        self.steps = (ahead - here)[waypoint < scenario.slots]
+        """(segments, waypoints)"""
+        self.waypoints = here
+        self._limit_motion(self.steps, ahead - 2 * here + behind)
+        self._keep_clear(repair)
+        self._leave_braking_room()
+        if not repair:
+            moves = self.moves(here[self._inner])
+            self._spread = self.square_bound(moves)
+            self.constraints.append(self._spread <= 1)
+
+    def along(self, weights: sparse.csr_array, directions: Floats) -> Expression:
+        """(rows,): each direction · the move of `weights` @ waypoints."""
+        inner = weights[:, self._inner]
+        blocks = [sparse.diags_array(directions[:, axis]) @ inner for axis in range(self._axes)]
+        return sparse.hstack(blocks, "csr") @ self._move
+
+    def moves(self, weights: sparse.csr_array, *, whole: bool = False) -> Expression:
+        """(axes, rows): the move of `weights` @ waypoints, or with `whole` its new value."""
+        flat = sparse.block_diag([weights[:, self._inner]] * self._axes, "csr") @ self._move
+        if whole:
+            flat += (weights @ self._points_m[:, : self._axes]).T.ravel() / self.range_m
+        return flat.reshape((self._axes, weights.shape[0]), order="C")
+
+    def spread(self, weights: sparse.csr_array, factors: Floats) -> Expression:
+        """(rows,): at least the squared move of each picked waypoint, times its factor."""
+        return (sparse.diags_array(factors) @ weights[:, self._inner]) @ self._spread
+
+    def square_bound(self, terms: Expression) -> cp.Variable:
+        """A variable that is at least the sum of squares of each column of `terms`."""
+        bound = cp.Variable(terms.shape[-1])
+        self.constraints.append(cp.SOC(bound + 1, vstack([2 * terms, bound - 1]), axis=0))
+        return bound
+
+    def solve(self, cost: Expression) -> Floats | None:
+        """The paths that minimise `cost`, or None if the solver fails. They need checking."""
+        problem = cp.Problem(cp.Minimize(sum(self._costs, cost)), self.constraints)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # An inaccurate answer is judged by the true model.
+            try:
+                problem.solve(  # type: ignore[no-untyped-call]
+                    cp.CLARABEL,
+                    max_iter=_MOST_SOLVER_STEPS,
+                    max_threads=1,
+                    direct_solve_method="qdldl",
+                    iterative_refinement_enable=False,
+                    tol_gap_rel=1e-4,
+                    tol_gap_abs=1e-5,
+                    tol_feas=1e-6,
+                )
+            except cp.SolverError:
+                return None
+        if self._move.value is None or not np.isfinite(self._move.value).all():
+            return None
+        points_m, flight = self._points_m.copy(), self.scenario.flight
+        points_m[self._inner, : self._axes] += (
+            self.range_m * np.asarray(self._move.value).reshape(self._axes, -1).T
+        )
+        points_m[:, 2] = points_m[:, 2].clip(flight.altitude_m, flight.ceiling_m)
+        return points_m.reshape(self.paths_m.shape)
+
+    def _limit_motion(self, steps: sparse.csr_array, bends: sparse.csr_array) -> None:
+        scenario, flight, slot_s = self.scenario, self.scenario.flight, self.scenario.slot_s
+        # A drone that needs all of its limits gets a little of the checker's tolerance.
+        direct_m = np.linalg.norm(np.diff(pads_m(scenario), axis=1)[:, 0], axis=1)
+        scale = np.maximum(_INSIDE_LIMITS, direct_m / odometer_m(scenario)[-1] + 3e-5)
+        for weights, limit, climb_limit, time in (
+            (steps, flight.max_speed_mps, MOST_CLIMB_MPS, slot_s),
+            (bends, flight.max_accel_mps2, MOST_CLIMB_MPS2, slot_s**2),
+        ):
+            if limit:
+                terms = self.moves(weights * (self.range_m / (limit * time)), whole=True)
+                self.constraints.append(
+                    cp.SOC(scale.repeat(terms.shape[1] // len(scale)), terms, axis=0)
+                )
+            if self._axes == 3:
+                climb = self.moves(weights * (self.range_m / (climb_limit * time)), whole=True)[2]
+                self.constraints += [climb <= _INSIDE_LIMITS, climb >= -_INSIDE_LIMITS]
+        if self._axes == 3:
+            up_m = self.range_m * self.moves(self.waypoints[self._inner], whole=True)[2]
+            self.constraints += [up_m >= flight.altitude_m, up_m <= flight.ceiling_m]
+
+    def _keep_clear(self, repair: bool) -> None:
+        walls = find_walls(self.scenario, self.paths_m, self.range_m)
+        moving = np.flatnonzero(np.diff(walls.weights[:, self._inner].indptr))
+        if not len(moving):
+            return
+        weights, normal, least_m, wanted_m = (part[moving] for part in walls)
+        now_m = ((weights @ self._points_m) * normal).sum(1)
+        gained_m = self.along(weights, normal * self.range_m)
+        short_m = wanted_m - now_m
+        if repair:
+            lacking_m, breach_m = (
+                cp.Variable(len(moving), nonneg=True),
+                cp.Variable(len(moving), nonneg=True),
+            )
+            self.constraints += [
+                gained_m + lacking_m + breach_m >= short_m,
+                lacking_m <= wanted_m - least_m,
+            ]
+            self._costs.append(total(lacking_m) + sum_squares(lacking_m) + 30 * total(breach_m))
+            return
+        # Only a wall that is too near already may stay so, at a cost, and it comes no nearer.
+        tight = np.flatnonzero(short_m > 1e-3)
+        if len(tight):
+            lacking_m = cp.Variable(len(tight), nonneg=True)
+            gained_m += sparse.eye_array(len(moving), format="csc")[:, tight] @ lacking_m
+            self.constraints.append(lacking_m <= short_m[tight] + 1e-4)
+            self._costs.append(total(lacking_m) + sum_squares(lacking_m))
+        self.constraints.append(
+            gained_m >= np.where(short_m > 1e-3, short_m, np.minimum(short_m, 0))
+        )
+
+    def _leave_braking_room(self) -> None:
+        """v² / 2a towards each edge of the fence, at the middle of each segment.
+
+        Only edges off the convex hull need it: a path that stays inside an edge's whole line
+        under the acceleration limit has that room already.
+        """
+        scenario, flight = self.scenario, self.scenario.flight
+        if not flight.max_accel_mps2:
+            return
+        stopping_m = flight.max_speed_mps**2 / (2 * flight.max_accel_mps2)
+        uav, slot, normal, offset_m = facing_fence(
+            scenario, self.paths_m, self.range_m + stopping_m, hull=False
+        )
+        if not len(uav):
+            return
+        first, second = picks(scenario, uav, slot), picks(scenario, uav, slot + 1)
+
+        def inward_m(weights: sparse.csr_array) -> Expression:
+            now_m = ((weights @ self._points_m) * normal).sum(1)
+            return self.along(weights, normal * self.range_m) + now_m
+
+        closing, lacking_m = cp.Variable(len(uav)), cp.Variable(len(uav), nonneg=True)
+        self.constraints += [
+            closing >= inward_m(first - second) / (flight.max_speed_mps * scenario.slot_s),
+            stopping_m * self.square_bound(closing) + 1
+            <= inward_m((first + second) / 2) - offset_m + lacking_m,
+        ]
+        self._costs.append(total(lacking_m))

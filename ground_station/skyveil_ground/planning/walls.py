@@ -1,0 +1,201 @@
+"""Half-planes that keep paths clear of the fence, the keep-out zones and each other.
+
+Each is drawn between a segment of the present paths and one obstacle, and binds both ends of the
+segment, so it holds along the whole of it (in place of eq. 18, which binds waypoints only).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sparse
+import shapely
+
+from skyveil.arrays import Bools, Floats, Ints
+from skyveil.geometry import nearest_points
+from skyveil.scenario import Scenario
+
+ROOM_M = 2.0
+"""Sought between the flown path and the fence, the zones and the floor of half the separation."""
+
+SPARE_M = 0.005
+"""Beyond each limit, for the solver's error."""
+
+_SMALL_CUT_M = 0.5
+
+
+class Walls(NamedTuple):
+    """One row a wall: normal · (weights @ waypoints) ≥ least_m, and ≥ wanted_m if it can be."""
+
+    weights: sparse.csr_array
+    """(walls, waypoints), the waypoints running through the drones in turn."""
+    normal: Floats
+    least_m: Floats
+    wanted_m: Floats
+
+
+class Segments(NamedTuple):
+    """Segments that face an obstacle, which lies wholly where normal · point ≤ offset_m."""
+
+    uav: Ints
+    slot: Ints
+    normal: Floats
+    offset_m: Floats
+
+
+def find_walls(scenario: Scenario, paths_m: Floats, range_m: float) -> Walls:
+    """The walls that a move of `range_m` could bring a waypoint up against."""
+    fixed = [
+        _walls(scenario, segments, ROOM_M, ROOM_M)
+        for segments in (
+            facing_fence(scenario, paths_m, range_m, hull=True),
+            facing_fence(scenario, paths_m, range_m, hull=False),
+            _facing_zones(scenario, paths_m, range_m),
+        )
+    ]
+    separation_m = scenario.flight.min_separation_m
+    flown_m = ROOM_M - separation_m / 2
+    segments, others = _facing_drones(scenario, paths_m, 2 * range_m)
+    weights, *rest = zip(
+        *fixed, _walls(scenario, segments, max(flown_m, 0), flown_m, others), strict=True
+    )
+    return Walls(sparse.vstack(weights, "csr"), *(np.concatenate(part) for part in rest))
+
+
+def picks(scenario: Scenario, uav: Ints, waypoint: Ints) -> sparse.csr_array:
+    """(rows, waypoints): selects one waypoint a row. Beyond its ends a path is at rest."""
+    count = scenario.slots + 1
+    columns = uav * count + waypoint.clip(0, scenario.slots)
+    return sparse.csr_array(
+        (np.ones(len(uav)), columns, np.arange(len(uav) + 1)),
+        (len(uav), len(scenario.uavs) * count),
+    )
+
+
+def _walls(
+    scenario: Scenario,
+    segments: Segments,
+    room_m: float,
+    flown_room_m: float,
+    others: Ints | None = None,
+) -> Walls:
+    """The flown spline lies in the hull of a segment's ends and its own points at their times.
+
+    Where the acceleration limit keeps those points close to the ends, a margin replaces them.
+    """
+
+    def at(ahead: int) -> sparse.csr_array:
+        own = picks(scenario, segments.uav, segments.slot + ahead)
+        return own if others is None else own - picks(scenario, others, segments.slot + ahead)
+
+    cut_m = (scenario.flight.max_accel_mps2 or np.inf) * scenario.slot_s**2 / 8
+    rows = [(at(ahead), 0.0, room_m) for ahead in (0, 1)]
+    if cut_m <= _SMALL_CUT_M:
+        margin_m = max(room_m, flown_room_m + cut_m * (1 if others is None else 2))
+        rows = [(weights, 0.0, margin_m) for weights, _, _ in rows]
+    else:
+        for ahead in (0, 1):
+            flown = (at(ahead - 1) + 6 * at(ahead) + at(ahead + 1)) / 8
+            rows.append((flown, flown_room_m - ROOM_M, flown_room_m))
+    return Walls(
+        sparse.vstack([weights for weights, _, _ in rows], "csr"),
+        np.tile(segments.normal, (len(rows), 1)),
+        np.concatenate([segments.offset_m + least_m + SPARE_M for _, least_m, _ in rows]),
+        np.concatenate([segments.offset_m + wanted_m + SPARE_M for _, _, wanted_m in rows]),
+    )
+
+
+def facing_fence(scenario: Scenario, paths_m: Floats, range_m: float, *, hull: bool) -> Segments:
+    """Against the edges that lie on the fence's convex hull, or against the others."""
+    corners_m = np.zeros((1, 2))
+    if scenario.flight.fence_m:
+        fence = shapely.remove_repeated_points(shapely.Polygon(scenario.flight.fence_m))
+        corners_m = np.array(shapely.orient_polygons(fence).exterior.coords)
+    edges_m = np.stack([corners_m[:-1], corners_m[1:]], axis=1)
+    inward = _unit(_turned(edges_m[:, 1] - edges_m[:, 0]))
+    offset_m = (inward * edges_m[:, 0]).sum(1)
+    chosen = ((corners_m @ inward.T - offset_m).min(0) > -1e-6) == hull
+    edges_m, inward, offset_m = edges_m[chosen], inward[chosen], offset_m[chosen]
+    ground_m = paths_m[..., :2]
+    if hull:
+        inside_m = ground_m @ inward.T - offset_m
+        uav, slot, edge = np.nonzero(_near(scenario, inside_m, range_m))
+        return Segments(uav, slot, _level(inward[edge]), offset_m[edge])
+
+    apart_m = np.linalg.norm(
+        nearest_points(edges_m - ground_m[:, :, None, None])[..., 0, :], axis=-1
+    )
+    uav, slot, edge = np.nonzero(_near(scenario, apart_m, range_m + _longest_step_m(paths_m)))
+    ends_m = np.stack([ground_m[uav, slot], ground_m[uav, slot + 1]], axis=1)
+    normal = _parting(ends_m, edges_m[edge], inward[edge])
+    return Segments(uav, slot, _level(normal), (edges_m[edge] * normal[:, None]).sum(-1).max(1))
+
+
+def _parting(ends_m: Floats, edges_m: Floats, inward: Floats) -> Floats:
+    """The direction that best parts each segment from its edge, or frees it if they cross."""
+    ways_m = np.concatenate(
+        [
+            inward[:, None],
+            nearest_points(ends_m[:, None] - edges_m[:, :, None])[:, :, 0],
+            nearest_points(edges_m[:, None] - ends_m[:, :, None])[:, :, 0],
+        ],
+        axis=1,
+    )
+    ways = _unit(np.concatenate([ways_m, -ways_m], axis=1))
+    gaps_m = (ways @ ends_m.swapaxes(1, 2)).min(2) - (ways @ edges_m.swapaxes(1, 2)).max(2)
+    return np.asarray(ways[np.arange(len(ways)), gaps_m.argmax(1)])
+
+
+def _facing_zones(scenario: Scenario, paths_m: Floats, range_m: float) -> Segments:
+    zones = scenario.flight.keep_out
+    centres_m = np.array([zone.centre_m for zone in zones]).reshape(-1, 2)
+    radii_m = np.array([zone.radius_m for zone in zones], float)
+    offsets_m = paths_m[:, None, :, :2] - centres_m[:, None]
+    (uav, zone, slot), normal = _away(offsets_m, radii_m[:, None] + _reach_m(scenario, range_m))
+    return Segments(uav, slot, _level(normal), (normal * centres_m[zone]).sum(1) + radii_m[zone])
+
+
+def _facing_drones(scenario: Scenario, paths_m: Floats, range_m: float) -> tuple[Segments, Ints]:
+    """Segments of one drone's path relative to another's, and that other drone."""
+    first, second = np.triu_indices(len(paths_m), 1)
+    separation_m = scenario.flight.min_separation_m
+    within_m = separation_m + _reach_m(scenario, range_m)
+    (pair, slot), normal = _away(paths_m[first] - paths_m[second], within_m)
+    return Segments(first[pair], slot, normal, np.full(len(pair), separation_m)), second[pair]
+
+
+def _away(offsets_m: Floats, within_m: Floats | float) -> tuple[tuple[Ints, ...], Floats]:
+    """The segments that pass near zero, and the direction away from it: leftward if dead on."""
+    nearest_m = nearest_points(offsets_m)
+    near = np.nonzero(np.linalg.norm(nearest_m, axis=-1) < within_m)
+    away_m = nearest_m[near]
+    dead_on = np.linalg.norm(away_m, axis=-1) < 1e-6
+    away_m[dead_on, :2] = _turned(np.diff(offsets_m, axis=-2)[near][dead_on])
+    return near, _unit(away_m)
+
+
+def _reach_m(scenario: Scenario, range_m: float) -> float:
+    flight = scenario.flight
+    bend_m = min((flight.max_accel_mps2 or np.inf) * scenario.slot_s, 2 * flight.max_speed_mps)
+    return range_m + ROOM_M + bend_m * scenario.slot_s / 4
+
+
+def _near(scenario: Scenario, apart_m: Floats, range_m: float) -> Bools:
+    return np.minimum(apart_m[:, :-1], apart_m[:, 1:]) < _reach_m(scenario, range_m)
+
+
+def _longest_step_m(paths_m: Floats) -> float:
+    return float(np.linalg.norm(np.diff(paths_m, axis=1), axis=-1).max())
+
+
+def _turned(vectors: Floats) -> Floats:
+    return np.stack([-vectors[..., 1], vectors[..., 0]], axis=-1)
+
+
+def _level(normal: Floats) -> Floats:
+    return np.pad(normal, ((0, 0), (0, 1)))
+
+
+def _unit(vectors: Floats) -> Floats:
+    """East for a vector of no length."""
+    length = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return np.where(length > 1e-9, vectors / np.maximum(length, 1e-9), np.eye(vectors.shape[-1])[0])
