@@ -110,11 +110,24 @@ def load_plan(path: str | Path) -> Plan:
     return plan_from_document(read_json(Path(path), MOST_BYTES), path)
 
 
+def require_replaceable(path: Path) -> None:
+    """A plan may replace an older plan, but no other file, such as its own scenario."""
+    if not os.path.isfile(path) or path.stat().st_size == 0:  # noqa: PTH113 (it never raises)
+        return
+    try:
+        is_plan = "format_version" in read_json(path, MOST_BYTES)
+    except (InputError, TypeError):
+        is_plan = False
+    if not is_plan:
+        raise InputError(f"{path}: exists and is not a plan; name another file")
+
+
 def save_plan(plan: Plan, path: str | Path) -> None:
     """Write the plan whole or not at all, so that a failure leaves an older file as it was."""
     path = Path(path)
     content = plan_to_json(plan) + b"\n"
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    require_replaceable(path)
+    draft = path.parent / f".plan-{os.getpid()}"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:

@@ -134,14 +134,16 @@ class Uav(Named):
     end_m: Point
 
 
-class User(Named):
+class GroundNode(Named):
     position_m: Point
+
+
+class User(GroundNode):
     demand_mbit: float = Field(0, ge=0)
     secret_mbit: float = Field(0, ge=0)
 
 
-class Eavesdropper(Named):
-    position_m: Point
+class Eavesdropper(GroundNode):
     uncertainty_m: float = Field(0, ge=0, le=MOST_DISTANCE_M)
 
 

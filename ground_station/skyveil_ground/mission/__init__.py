@@ -1,0 +1,1 @@
+"""Takes a plan into the air and brings the fleet down again."""

@@ -1,0 +1,3 @@
+from skyveil_launch.cli import main
+
+main()

@@ -1,0 +1,126 @@
+"""Wires the nodes of one run to their ports, and steps them in a fixed order."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing
+from typing import Any, get_args
+
+import zmq
+
+from skyveil.messages import (
+    AgentConfig,
+    Air,
+    Capture,
+    Emission,
+    Event,
+    Finished,
+    Mavlink,
+    Measurement,
+    Message,
+    Node,
+    Operate,
+    Order,
+    Outcome,
+    Pose,
+    Recall,
+    Report,
+    Silence,
+    Start,
+    Status,
+    Step,
+    Telemetry,
+)
+from skyveil.plan import Plan
+from skyveil.ports import Hub, Port, Spoke, UdpPort
+from skyveil.recording import Recorder
+from skyveil_ground.mission.control import MissionControl
+from skyveil_launch.profiles import Drone
+from skyveil_onboard.agent import Agent
+from skyveil_onboard.emulated_radio import EmulatedRadio
+from skyveil_sim.channel import ChannelEmulator
+
+_GROUND, _AIR = "inproc://ground", "inproc://air"
+_RECORDED = (Pose, Emission, Telemetry, Measurement, Status, Start, Recall, Event, Finished)
+
+
+class Host:
+    """One node with its ports. An output leaves by the port for its type or its MAVLink link."""
+
+    def __init__(self, node: Node, ports: dict[Any, Port], links: Iterable[UdpPort] = ()) -> None:
+        self._node = node
+        self._routes: dict[type | str, Port] = {port.link: port for port in links}
+        self._ports = [*self._routes.values(), *ports.values()]
+        for kinds, port in ports.items():
+            self._routes |= dict.fromkeys(get_args(kinds) or [kinds], port)
+
+    def step(self, now_s: float, extra: Sequence[Message] = ()) -> tuple[list[Any], list[Any]]:
+        """The inputs consumed and the outputs."""
+        inputs = [*extra]
+        for port in self._ports:
+            inputs += port.receive()
+        outputs = self._node.step(now_s, inputs)
+        for message in outputs:
+            if way := self._routes.get(message.link if type(message) is Mavlink else type(message)):
+                way.send(now_s, message)
+        return inputs, outputs
+
+
+class Testbed:
+    def __init__(
+        self, plan: Plan, drones: list[Drone], seed: int, recorder: Recorder, stack: ExitStack
+    ) -> None:
+        scenario, self._recorder = plan.scenario, recorder
+        context: zmq.Context[Any] = stack.enter_context(zmq.Context(io_threads=0))
+        context.set(zmq.MAX_SOCKETS, 4096)
+
+        def spoke(address: str, name: str, accepts: Any) -> Spoke:
+            return stack.enter_context(closing(Spoke(context, address, name, accepts)))
+
+        by_name = {uav.name: drone for uav, drone in zip(scenario.uavs, drones, strict=True)}
+        self.control = MissionControl(
+            plan, {name: drone.config.system_id for name, drone in by_name.items()}
+        )
+        ground = stack.enter_context(closing(Hub(context, _GROUND, "ground station", Report)))
+        self._ground = Host(self.control, {Order: ground}, [drone.ground_port for drone in drones])
+        air = stack.enter_context(closing(Hub(context, _AIR, "channel emulator", Air)))
+        self._emulator = Host(ChannelEmulator(scenario, seed), {Capture: air})
+        self._vehicles = [Host(drone.node, {}, drone.node_ports) for drone in drones if drone.node]
+        self._without_truth = {name for name, drone in by_name.items() if not drone.node}
+
+        self._agents = {}
+        for node in (*scenario.uavs, *scenario.users, *scenario.eavesdroppers):
+            drone = by_name.get(node.name)
+            config = AgentConfig(node.name, drone.config if drone else None)
+            recorder.write(0.0, config)
+            radio = EmulatedRadio(node.name, seed, spoke(_AIR, node.name, Capture))
+            self._agents[node.name] = Host(
+                Agent(config),
+                {Report: spoke(_GROUND, node.name, Order), Operate | Silence: radio},
+                [drone.companion_port] if drone else [],
+            )
+
+    def tick(self, now_s: float, orders: Sequence[Message]) -> Finished | None:
+        """Step every node once. `orders` are the operator's, for the ground station."""
+        said: list[Message] = []
+        for vehicle in self._vehicles:
+            said += vehicle.step(now_s)[1]
+        said += self._ground.step(now_s, orders)[1]
+        for name, agent in self._agents.items():
+            inputs, outputs = agent.step(now_s)
+            self._recorder.write_step(name, Step(now_s, inputs, outputs))
+            said += outputs
+        # Where a simulator tells no true position, its autopilot's estimate stands in.
+        said += [
+            Pose(each.node, each.time_s, each.position_m)
+            for each in said
+            if type(each) is Telemetry and each.node in self._without_truth
+        ]
+        said += self._emulator.step(now_s, [each for each in said if type(each) is Pose])[1]
+        for message in said:
+            if type(message) in _RECORDED:
+                self._recorder.write(now_s, message)
+        self._recorder.end_tick(now_s)
+        return next((each for each in said if type(each) is Finished), None)
+
+    def give_up(self, now_s: float, outcome: Outcome, reason: str) -> None:
+        """End the recording of a run that cannot go on."""
+        self._recorder.write(now_s, Finished(outcome, reason, self.control.airborne()))

@@ -1,0 +1,72 @@
+"""The agent: one for each drone, user and eavesdropper probe."""
+
+import math
+
+from skyveil.messages import (
+    AgentConfig,
+    Launch,
+    Mavlink,
+    Measurement,
+    Message,
+    Phase,
+    Recall,
+    Schedule,
+    Start,
+    Status,
+)
+from skyveil_onboard.pilot import Pilot
+from skyveil_onboard.radio_schedule import RadioSchedule
+
+STATUS_EVERY_S = 1.0
+
+
+class Agent:
+    """Its decisions depend only on its configuration and on what `step` is given."""
+
+    def __init__(self, config: AgentConfig) -> None:
+        self._name = config.node
+        self._pilot = Pilot(config.node, config.vehicle) if config.vehicle else None
+        self._radio = RadioSchedule(config.node)
+        self._digest: str | None = None
+        self._status: Status | None = None
+        self._status_s = -math.inf
+
+    def step(self, now_s: float, inputs: list[Message]) -> list[Message]:
+        outputs: list[Message] = []
+        datagrams = []
+        for message in inputs:
+            match message:
+                case Mavlink():
+                    datagrams.append(message.data)
+                case Measurement():
+                    outputs.append(message)
+                case Schedule() | Launch() | Start() | Recall():
+                    self._obey(message)
+        phase, problem = Phase.READY, None
+        if self._pilot:
+            outputs += self._pilot.step(now_s, datagrams)
+            phase, problem = self._pilot.phase, self._pilot.problem
+            if problem:
+                self._radio.stop()
+        outputs += self._radio.step(now_s)
+
+        status = Status(self._name, phase, self._digest, self._radio.start_s, problem)
+        if status != self._status or now_s - self._status_s >= STATUS_EVERY_S:
+            self._status, self._status_s = status, now_s
+            outputs.append(status)
+        return outputs
+
+    def _obey(self, order: Schedule | Launch | Start | Recall) -> None:
+        """The first schedule and the first start stand; a repeat changes nothing."""
+        match order:
+            case Schedule() if self._digest is None:
+                self._digest = order.digest()
+                self._radio.load(order)
+            case Start() if self._digest and self._radio.start_s is None:
+                self._radio.start_s = order.start_s
+            case Recall():
+                self._radio.stop()
+            case Schedule() | Start():
+                return
+        if self._pilot:
+            self._pilot.obey(order)
