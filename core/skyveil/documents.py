@@ -92,6 +92,8 @@ def read_yaml(path: Path, model: type[Model], most_bytes: int) -> Model:
         mark = error.problem_mark
         place = f"{path}, line {mark.line + 1}" if mark else path
         cause = ", ".join(filter(None, [error.context, error.problem]))
+        if mark and "\N{NO-BREAK SPACE}" in (mark.buffer or ""):
+            cause += "; the file holds no-break spaces, so retype them as plain ones"
         raise InputError(f"{place}: not valid YAML: {cause}") from None
     except yaml.reader.ReaderError as error:
         raise InputError(f"{path}: byte {error.position} is not text; save it as UTF-8") from None
@@ -100,7 +102,7 @@ def read_yaml(path: Path, model: type[Model], most_bytes: int) -> Model:
     return _validate(given, model, lambda key: f"{path}, line {_line_of(content, key)}")
 
 
-def read_json(path: Path, most_bytes: int) -> Any:
+def read_json(path: Path, what: str, most_bytes: int) -> Any:
     def unrepeated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         for key, count in Counter(key for key, _ in pairs).items():
             if count > 1:
@@ -110,7 +112,7 @@ def read_json(path: Path, most_bytes: int) -> Any:
     try:
         return json.loads(_read(path, most_bytes), object_pairs_hook=unrepeated)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not valid JSON: {error}") from None
+        raise InputError(f"{path}: is not {what}; not valid JSON: {error}") from None
 
 
 def validate(given: Any, model: type[Model], source: str | Path) -> Model:

@@ -106,8 +106,12 @@ def plan_from_document(document: Any, source: str | Path) -> Plan:
     return plan
 
 
+def _read_document(path: Path) -> Any:
+    return read_json(path, "a plan from `skyveil plan`", MOST_BYTES)
+
+
 def load_plan(path: str | Path) -> Plan:
-    return plan_from_document(read_json(Path(path), MOST_BYTES), path)
+    return plan_from_document(_read_document(Path(path)), path)
 
 
 def require_replaceable(path: Path) -> None:
@@ -115,7 +119,7 @@ def require_replaceable(path: Path) -> None:
     if not os.path.isfile(path) or path.stat().st_size == 0:  # noqa: PTH113 (it never raises)
         return
     try:
-        is_plan = "format_version" in read_json(path, MOST_BYTES)
+        is_plan = "format_version" in _read_document(path)
     except (InputError, TypeError):
         is_plan = False
     if not is_plan:

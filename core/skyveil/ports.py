@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import socket
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 import msgspec
 import zmq
@@ -14,6 +14,7 @@ LOOPBACK = "127.0.0.1"
 WIRE_VERSION = 1
 MOST_MESSAGE_BYTES = 64_000_000
 _MOST_DATAGRAM_BYTES = 65_535
+_READABLE = int(zmq.POLLIN)
 
 Body = TypeVar("Body")
 
@@ -47,7 +48,7 @@ class _ZmqPort:
 
     def receive(self) -> list[Message]:
         messages = []
-        while self._socket.poll(0):
+        while cast(int, self._socket.get(zmq.EVENTS)) & _READABLE:
             with contextlib.suppress(msgspec.DecodeError, UnicodeError):
                 envelope = self._decoder.decode(self._socket.recv_multipart()[-1])
                 if envelope.version == WIRE_VERSION:

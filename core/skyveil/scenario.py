@@ -3,6 +3,7 @@
 Positions are metres east and north of the origin.
 """
 
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -29,8 +30,8 @@ def dbm_to_w(dbm: float) -> float:
 
 
 def _printable(name: str) -> str:
-    if not name.isprintable():
-        raise mistake(f"{name!r} holds a control or invisible character; remove it")
+    if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
+        raise mistake(f"{name!r} holds a control character; remove it")
     return name
 
 

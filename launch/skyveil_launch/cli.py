@@ -165,3 +165,5 @@ def main() -> None:
     except SkyveilError as error:
         click.echo(f"skyveil: {error}", err=True)
         sys.exit(error.exit_status)
+    except OSError as error:  # Such as a full disk.
+        sys.exit(f"skyveil: {error}")

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import resource
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
@@ -22,6 +23,7 @@ from skyveil_launch.profiles import Profile, find_profile
 from skyveil_launch.testbed import Testbed
 
 RECORDING, REPORT, SUMMARY, PLAN = "recording.mcap", "report.html", "summary.json", "plan.json"
+_OPEN_FILES = 4096
 
 
 def require_new_folder(folder: Path) -> None:
@@ -79,6 +81,11 @@ def _run(
     interrupts: Interrupts,
     progress: Progress,
 ) -> None:
+    # Every node holds a few sockets, and many systems start a program with room for only 256.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _OPEN_FILES:
+        allowed = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
     with ExitStack() as stack:
         drones = profile.start(plan.scenario, seed, folder, stack)
         testbed = Testbed(plan, drones, seed, recorder, stack)

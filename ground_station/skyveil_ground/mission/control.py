@@ -29,7 +29,7 @@ from skyveil_ground.mission.schedules import split
 ANSWER_WITHIN_S = 10.0
 READY_WITHIN_S = 300.0
 CONFIRM_START_WITHIN_S = 1.5
-MONITOR_EVERY_S = 0.25
+MONITOR_EVERY_S = 0.5
 SLOWEST_VERTICAL_MPS = 0.4
 
 

@@ -14,6 +14,7 @@ from skyveil.trajectory import Trajectory
 
 REACTION_S = 0.3
 """From a decision to the moment at which all agents act on it together."""
+BRAKING_MPS2 = 4.0
 _MARGIN_S = 1.0
 _COASTING_S = 2.0
 _POINTS = 12
@@ -26,7 +27,9 @@ class Monitor:
         self._names = [uav.name for uav in scenario.uavs]
         self._paths = [Trajectory(path_m.tolist(), scenario.slot_s) for path_m in plan.position_m]
         needed = needed_envelope(plan)
-        self._turn_rad_per_s = min(max(needed.accel_mps2, 1) / max(needed.speed_mps, 1), 0.5)
+        speed_mps = max(needed.speed_mps, 1)
+        self._turn_rad_per_s = min(max(needed.accel_mps2, 1) / speed_mps, 0.5)
+        self._halt_rad_per_s = min(max(needed.accel_mps2, BRAKING_MPS2) / speed_mps, 1)
 
     def way_home(self, pace: Pace, now_s: float) -> Pace:
         """Back along the paths to the start pads, unless flying on to the end pads is quicker."""
@@ -40,7 +43,7 @@ class Monitor:
         return pace.turned(at_s, BACK_RAD, self._turn_rad_per_s)
 
     def halt(self, pace: Pace, now_s: float) -> Pace:
-        return pace.turned(now_s + REACTION_S, STILL_RAD, self._turn_rad_per_s)
+        return pace.turned(now_s + REACTION_S, STILL_RAD, self._halt_rad_per_s)
 
     def conflict(
         self, pace: Pace, now_s: float, telemetry: Mapping[str, Telemetry], adrift: Collection[str]

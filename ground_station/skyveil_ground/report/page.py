@@ -5,9 +5,13 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from skyveil.arrays import Floats
 from skyveil.plan import Role
+from skyveil.scenario import db_to_ratio
 from skyveil_ground.report import svg
 from skyveil_ground.report.results import FlightResult, Track
+
+POWER_RANGE_DB = 40
 
 _MAP_PX = (52, 500)
 _TIME_PX = (110, 1030)
@@ -31,6 +35,7 @@ def render_report(result: FlightResult) -> str:
         map=_map(result),
         roles=_roles(result, time),
         powers=_powers(result, time),
+        power_range_db=POWER_RANGE_DB,
         rates=_rates(result, time),
         errors=_errors(result, time),
     )
@@ -105,7 +110,11 @@ def _roles(result: FlightResult, time: svg.Scale) -> list[list[dict[str, Any]]]:
 
 def _powers(result: FlightResult, time: svg.Scale) -> list[dict[str, Any]]:
     plan, sent, scenario = result.plan, result.as_flown, result.plan.scenario
-    radio = scenario.radio
+    radio, y = scenario.radio, svg.Scale(0, POWER_RANGE_DB, *_ROW_PX)
+
+    def staircase(share_of_peak: Floats) -> str:
+        return svg.steps(time, y, 10 * np.log10(1 + share_of_peak * db_to_ratio(POWER_RANGE_DB)))
+
     groups = (
         ("collect", scenario.users, radio.user_peak_power_w, plan.user_power_w, sent.user_power_w),
         ("jam", scenario.uavs, radio.jam_peak_power_w, plan.jam_power_w, sent.jam_power_w),
@@ -114,8 +123,8 @@ def _powers(result: FlightResult, time: svg.Scale) -> list[dict[str, Any]]:
         {
             "name": node.name,
             "style": style,
-            "planned": svg.steps(time, svg.Scale(0, peak_w, *_ROW_PX), planned_w[index]),
-            "sent": svg.steps(time, svg.Scale(0, peak_w, *_ROW_PX), sent_w[index]),
+            "planned": staircase(planned_w[index] / peak_w),
+            "sent": staircase(sent_w[index] / peak_w),
         }
         for style, nodes, peak_w, planned_w, sent_w in groups
         for index, node in enumerate(nodes)

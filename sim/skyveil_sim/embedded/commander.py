@@ -1,7 +1,8 @@
-"""An embedded autopilot's modes, arming rules and failsafes, as the SITL parameter sets have them."""
+"""Modes, arming rules and failsafes, as the SITL parameter sets configure them."""
 
 import math
 
+from skyveil.arrays import Vector
 from skyveil.mavlink.firmware import PX4, Firmware, Mode
 from skyveil.trajectory import Motion
 from skyveil_sim.embedded.airframe import Airframe
@@ -17,8 +18,9 @@ LAND_SLOWLY_BELOW_M = 5.0
 
 
 class Commander:
-    def __init__(self, firmware: Firmware, airframe: Airframe, fence: Fence) -> None:
-        self.mode, self.armed, self.fence = Mode.HOLD, False, fence
+    def __init__(self, firmware: Firmware, airframe: Airframe) -> None:
+        self.mode, self.armed = Mode.HOLD, False
+        self._fence: Fence | None = None
         self.home_m = airframe.estimate_m
         self.warnings: list[str] = []
         self._px4, self._airframe = firmware is PX4, airframe
@@ -31,13 +33,19 @@ class Commander:
     def has_fix(self) -> bool:
         return self._now_s >= FIX_AFTER_S
 
+    def set_fence(self, fence: Fence) -> None:
+        # PX4 acknowledges and stores a fence that leaves home out, and then does not enforce it.
+        self._fence = None if self._px4 and not fence.allows(self.home_m) else fence
+
     def arming_refusal(self) -> str | None:
         if not self.has_fix:
             return "no position estimate"
-        if not self.fence.allows(self._airframe.estimate_m):
+        if not self._allows(self._airframe.estimate_m):
             return "outside the fence"
         if self._airframe.battery_share <= LAND_AT_BATTERY_SHARE:
             return "battery empty"
+        if self._px4 and self.mode == Mode.SETPOINTS and self._setpoints_lost():
+            return "no setpoints"
         return "mode is not armable" if self.mode in (Mode.LAND, Mode.RETURN) else None
 
     def set_armed(self, armed: bool) -> bool:
@@ -52,7 +60,7 @@ class Commander:
         return True
 
     def set_mode(self, mode: Mode) -> bool:
-        if self._px4 and mode == Mode.SETPOINTS and self._setpoints_lost():
+        if self._px4 and self.armed and mode == Mode.SETPOINTS and self._setpoints_lost():
             return False
         if mode != self.mode:
             self.mode, self._hold = mode, Motion(self._airframe.estimate_m)
@@ -70,7 +78,7 @@ class Commander:
         return True
 
     def follow(self, setpoint: Motion) -> None:
-        if self._px4 or (self.mode == Mode.SETPOINTS and self.fence.allows(setpoint.position_m)):
+        if self._px4 or (self.mode == Mode.SETPOINTS and self._allows(setpoint.position_m)):
             # On ArduPilot this ends a take-off, even one that has not left the ground.
             self._setpoint, self._setpoint_s, self._taking_off = setpoint, self._now_s, False
 
@@ -89,7 +97,7 @@ class Commander:
         self._has_flown, self._busy_s = True, self._now_s
         was_breached, self._breached = (
             self._breached,
-            not self.fence.allows(self._airframe.estimate_m),
+            not self._allows(self._airframe.estimate_m),
         )
         if self._airframe.battery_share <= LAND_AT_BATTERY_SHARE:
             self._failsafe(Mode.LAND, "Battery empty")
@@ -102,6 +110,9 @@ class Commander:
         if self.mode != mode:
             self.warnings.append(cause)
             self.set_mode(mode)
+
+    def _allows(self, position_m: Vector) -> bool:
+        return self._fence is None or self._fence.allows(position_m)
 
     def _setpoints_lost(self) -> bool:
         return self._now_s - self._setpoint_s > SETPOINTS_LOST_S

@@ -13,7 +13,6 @@ from skyveil.mavlink.missions import Item
 
 class Fence:
     def __init__(self, items: Sequence[Item], plane: Plane) -> None:
-        self.items = items
         corners_m, self._zones = [], []
         for item in items:
             point_m = plane.from_geodetic(item.lat_e7 / 1e7, item.lon_e7 / 1e7)

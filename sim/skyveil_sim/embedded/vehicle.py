@@ -40,7 +40,7 @@ class Vehicle:
         self._zero = self._to_global(*zero_m)
         self._local = firmware.local_plane(self._zero[0] / 1e7, self._zero[1] / 1e7)
         self._boot_ms = int(rng.integers(5_000, 60_000))
-        self.commander = Commander(firmware, airframe, Fence([], self._plane))
+        self.commander = Commander(firmware, airframe)
         lat_e7, lon_e7, alt_mm = self._to_global(*airframe.estimate_m)
         home = Item(mav.MAV_CMD_NAV_WAYPOINT, mav.MAV_FRAME_GLOBAL, lat_e7, lon_e7, alt_mm / 1000)
         self.store = MissionStore(firmware, home)
@@ -63,8 +63,6 @@ class Vehicle:
                 link = self._links[message.link]
                 for packet in filter(link.is_for_us, link.decode(message.data)):
                     self._handle(link, packet)
-        if self.store.items[FENCE] is not self.commander.fence.items:
-            self.commander.fence = Fence(self.store.items[FENCE], self._plane)
         self.commander.advance(now_s - self._now_s)
         self._now_s = now_s
         self.store.step(now_s)
@@ -89,7 +87,10 @@ class Vehicle:
         if packet.get_msgId() == mav.MAVLINK_MSG_ID_SET_POSITION_TARGET_LOCAL_NED:
             self._follow(packet)
         elif packet.get_msgId() in PACKET_IDS:
+            fence = self.store.items[FENCE]
             self.store.handle(self._now_s, link, packet)
+            if self.store.items[FENCE] is not fence:
+                self.commander.set_fence(Fence(self.store.items[FENCE], self._plane))
         elif packet.get_msgId() == mav.MAVLINK_MSG_ID_COMMAND_LONG:
             sender = packet.get_srcSystem(), packet.get_srcComponent()
             result = self._obey(link, packet)

@@ -1,0 +1,91 @@
+"""Times whole flights through the command line and the API, and prints what they achieved.
+
+Usage: python benchmarks/flight.py [PROFILE...]   (default: embedded)
+"""
+
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from skyveil_launch import api
+from skyveil_launch.profiles import find_profile
+
+SEEDS = range(5)
+COLUMNS = (
+    "Scenario",
+    "Profile",
+    "Planned",
+    "Flown",
+    "Measured",
+    "Kept",
+    "RMS error",
+    "Least separation",
+    "API",
+    "Command",
+)
+
+
+def plans(real_time: bool) -> list[api.Plan]:
+    field = api.example_scenario("field-4x5")
+    if real_time:
+        return [api.plan(field)]
+    longer = field.model_copy(update={"name": "field-4x5, 900 slots", "slots": 900})
+    others = map(api.example_scenario, ("field-3x6-adaptive", "large-12x20"))
+    return [api.plan(scenario) for scenario in (field, *others, longer)]
+
+
+def row(plan: api.Plan, profile: str, folder: Path) -> list[str]:
+    """Means over the seeds for rates, the worst for safety, and the median for speed."""
+    real_time = find_profile(profile).real_time
+    results, speeds = [], []
+    for seed in SEEDS[: 1 if real_time else None]:
+        started_s = time.monotonic()
+        result = api.fly(plan, folder / str(seed), on=profile, seed=seed)
+        speeds.append(result.simulated_s / (time.monotonic() - started_s))
+        if result.outcome != "completed":
+            sys.exit(f"{plan.scenario.name} on {profile} {result.outcome}: {result.reason}")
+        results.append(result)
+    flown = [each.flown.secrecy_rate for each in results]
+    return [
+        plan.scenario.name,
+        profile,
+        f"{plan.secrecy_rate:.2f}",
+        f"{statistics.mean(flown):.2f}",
+        f"{statistics.mean(each.measured.secrecy_rate for each in results):.2f}",
+        f"{min(flown) / plan.secrecy_rate:.1%}",
+        f"{max(each.tracking_rms_m or 0 for each in results):.2f} m",
+        f"{min(each.min_separation_m or 0 for each in results):.1f} m",
+        f"{statistics.median(speeds):.1f}×",
+        "" if real_time else f"{command_speed(folder):.1f}×",
+    ]
+
+
+def command_speed(folder: Path) -> float:
+    """Flies seed 0 again as a whole process, which must give the same numbers."""
+    command = [sys.executable, "-m", "skyveil_launch", "fly", folder / "0/plan.json"]
+    started_s = time.monotonic()
+    subprocess.run([*command, "-o", folder / "command"], check=True, capture_output=True)
+    wall_s = time.monotonic() - started_s
+    first, again = (
+        json.loads((folder / name / "summary.json").read_text()) | {"wall_s": None}
+        for name in ("0", "command")
+    )
+    if first != again:
+        sys.exit("the same seed gave other numbers")
+    return float(again["simulated_s"] / wall_s)
+
+
+def main() -> None:
+    print("|", " | ".join(COLUMNS), "|\n" + "|---" * len(COLUMNS) + "|")
+    for profile in sys.argv[1:] or ["embedded"]:
+        for plan in plans(find_profile(profile).real_time):
+            with tempfile.TemporaryDirectory() as folder:
+                print("|", " | ".join(row(plan, profile, Path(folder))), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()

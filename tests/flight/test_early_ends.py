@@ -1,0 +1,160 @@
+"""Flights that are interrupted or go wrong."""
+
+import itertools
+import math
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from builders import loop_plan
+from skyveil.geometry import closest_approach_m
+from skyveil.mavlink import missions
+from skyveil.mavlink.codec import mav
+from skyveil.mavlink.firmware import Mode
+from skyveil.messages import Abort, Emission
+from skyveil.recording import Recorder, read_recording
+from skyveil.scenario import Scenario
+from skyveil_ground.mission.items import fence_items, mission_items
+from skyveil_ground.report.page import render_report
+from skyveil_ground.report.results import evaluate
+from skyveil_launch import testbed
+from skyveil_launch.profiles import PROFILES
+
+PLAN = loop_plan(slots=60, radius_m=50)
+START_S = 16
+"""About when slot 0 of PLAN begins."""
+
+
+@pytest.fixture
+def fly_with(tmp_path):
+    """Flies, calling `meddle` with the vehicles from `from_s` on. It may return an order."""
+
+    def fly(from_s, meddle, plan=PLAN):
+        path = tmp_path / "recording.mcap"
+        with ExitStack() as stack:
+            settings = {"profile": "embedded", "seed": "0"}
+            recorder = stack.enter_context(closing(Recorder(path, plan, settings)))
+            drones = PROFILES["embedded"].start(plan.scenario, 0, tmp_path, stack)
+            bed = testbed.Testbed(plan, drones, 0, recorder, stack)
+            vehicles = [drone.node for drone in drones]
+            for tick in itertools.count():
+                order = tick / 20 >= from_s and meddle(*vehicles)
+                if bed.tick(tick / 20, [order] if isinstance(order, Abort) else []):
+                    break
+        recording = read_recording(path)
+        return evaluate(recording), recording.all(Emission), vehicles
+
+    return fly
+
+
+def assert_on_pad(result, uav):
+    pad_m = result.plan.scenario.uavs[uav].start_m
+    assert math.dist(result.tracks[uav].position_m[-1], (*pad_m, 0)) < 1.5
+
+
+def test_each_vehicle_holds_the_fence_and_its_own_mission(fly_with):
+    _, _, (px4, ardupilot) = fly_with(START_S, lambda *_: Abort("enough"))
+    assert px4.store.items[missions.FENCE] == ardupilot.store.items[missions.FENCE]
+    assert px4.store.items[missions.FENCE] == fence_items(PLAN)
+    assert px4.store.items[missions.MISSION] == mission_items(PLAN.scenario, PLAN.position_m[0])
+    own = mission_items(PLAN.scenario, PLAN.position_m[1])
+    assert ardupilot.store.items[missions.MISSION][1:] == own
+
+
+@pytest.mark.parametrize("at_s", [0, 1, *np.arange(3.5, 9, 0.55), 12, 14.5, 15.7, 17, 35.5, 60])
+def test_an_abort_at_any_moment_silences_the_radios_and_brings_everyone_home(fly_with, at_s):
+    result, emissions, vehicles = fly_with(at_s, lambda *_: Abort("interrupted"))
+    assert (result.outcome, result.reason, result.still_airborne) == ("aborted", "interrupted", ())
+    assert all(each.end_s <= at_s + 0.05 for each in emissions)
+    assert result.unplanned_transmit_s == 0
+    assert result.min_separation_m > 18
+    assert "The run aborted" in render_report(result)
+    for uav, (vehicle, track) in enumerate(zip(vehicles, result.tracks, strict=True)):
+        assert not vehicle.commander.armed
+        assert_on_pad(result, uav)
+        # The way home is the planned path, which is known to be clear.
+        offsets_m = PLAN.position_m[uav, :, :2] - track.position_m[::10, None, :2]
+        assert closest_approach_m(offsets_m).min(1).max() < 1.5
+
+
+def test_an_early_abort_turns_back_rather_than_flying_the_rest(fly_with):
+    result, _, _ = fly_with(START_S + 8, lambda *_: Abort("interrupted"))
+    assert result.tracks[0].position_m[:, 1].max() < -70  # The whole loop reaches 0.
+
+
+@pytest.mark.parametrize("uav", [0, 1])
+def test_a_mode_change_by_someone_else_is_not_fought_and_ends_the_mission(fly_with, uav):
+    modes = []
+
+    def take_over(*vehicles):
+        commander = vehicles[uav].commander
+        if not modes:
+            commander.set_mode(Mode.LAND)
+        modes.append(commander.mode)
+
+    result, emissions, _ = fly_with(START_S + 10, take_over)
+    assert set(modes) == {Mode.LAND}
+    assert (result.outcome, result.still_airborne) == ("failed", ())
+    assert result.reason.startswith(f"uav{uav + 1} left the mode")
+    assert max(each.end_s for each in emissions) <= START_S + 10 + 1.2
+    assert result.min_separation_m > 5
+    assert_on_pad(result, 1 - uav)
+
+
+def test_a_drone_that_stops_in_anothers_way_halts_the_fleet(fly_with):
+    def park(first, second):
+        second.commander.set_mode(Mode.HOLD)
+
+    # uav1 follows 40 m behind uav2, and flying on would be its quickest way to a pad.
+    uavs = [
+        {"name": f"uav{number}", "start_m": [east_m, 0], "end_m": [east_m + 300, 0]}
+        for number, east_m in ((1, -170), (2, -130))
+    ]
+    along = (1 - np.cos(np.linspace(0, np.pi, 61)))[:, None] / 2
+    convoy = replace(
+        PLAN,
+        scenario=Scenario.model_validate(
+            PLAN.scenario.model_dump(exclude_none=True) | {"uavs": uavs}
+        ),
+        position_m=np.array([[*uav["start_m"], 10] + along * [300, 0, 0] for uav in uavs]),
+    )
+    result, _, _ = fly_with(START_S + 33, park, convoy)
+    assert any("halting" in text for _, text in result.events)
+    assert result.min_separation_m > 5
+    assert (result.outcome, result.still_airborne) == ("failed", ("uav2",))
+
+
+def test_a_drone_without_a_position_is_silenced_and_landed(fly_with):
+    def mute(first, second):
+        for stream in first._due_s:
+            if stream[1] == mav.MAVLINK_MSG_ID_GLOBAL_POSITION_INT:
+                first._due_s[stream] = math.inf
+
+    result, emissions, _ = fly_with(START_S + 5, mute)
+    assert (result.reason, result.still_airborne) == ("uav1 reported no position for 1 s", ())
+    assert max(each.end_s for each in emissions) <= START_S + 5 + 1.2
+
+
+def test_a_drone_blown_off_course_ends_the_mission(fly_with):
+    gusts = iter([-15.0] * 10)
+
+    def gust(first, second):
+        first._airframe.velocity_mps[1] += next(gusts, 0) / 4
+
+    result, emissions, _ = fly_with(START_S + 5, gust)
+    assert (result.reason, result.still_airborne) == ("uav1 is more than 5 m off course", ())
+    assert max(each.end_s for each in emissions) <= START_S + 7
+    assert_on_pad(result, 0)
+
+
+def test_nobody_takes_off_if_one_drone_stands_in_the_wrong_place(fly_with):
+    def misplace(first, second):
+        second._airframe.position_m[1] = -108
+
+    result, emissions, _ = fly_with(0, misplace)
+    assert result.outcome == "failed"
+    assert result.reason.startswith("uav2 stands ")
+    assert not emissions
+    assert max(track.position_m[:, 2].max() for track in result.tracks) == 0

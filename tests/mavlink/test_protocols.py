@@ -1,0 +1,127 @@
+"""The exchanges against embedded vehicles, over links that lose, repeat and reorder."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from builders import loop_plan
+from skyveil.mavlink import commands, missions
+from skyveil.mavlink.codec import Codec, mav
+from skyveil.mavlink.firmware import ARDUPILOT, PX4, Mode
+from skyveil.mavlink.session import TRIES, ProtocolError, Session
+from skyveil.messages import Mavlink
+from skyveil_ground.mission.items import fence_items, mission_items
+from skyveil_sim.embedded.airframe import Airframe
+from skyveil_sim.embedded.vehicle import Vehicle
+
+PLAN = loop_plan(flight={"keep_out": [{"centre_m": [100, 100], "radius_m": 12.5}]})
+MISSION, FENCE = mission_items(PLAN.scenario, PLAN.position_m[0]), fence_items(PLAN)
+both = pytest.mark.parametrize("firmware", [PX4, ARDUPILOT], ids=lambda each: each.name)
+
+
+class Link:
+    def __init__(self, firmware, seed=0, loss=0.0):
+        self.rng, self.loss = np.random.default_rng(seed), loss
+        airframe = Airframe((-30, -100), 0, self.rng)
+        self.vehicle = Vehicle("uav", 7, firmware, airframe, PLAN.scenario.origin, ["a"], self.rng)
+        self.session = Session(7, onboard=False)
+        self.up, self.down, self.ticks = [], [], itertools.count()
+        self.run(self.session.connect())
+
+    def run(self, exchange):
+        for tick in self.ticks:
+            arrived = [Mavlink("a", data) for due, data in self.up if due == tick]
+            for message in self.vehicle.step(tick / 20, arrived):
+                if isinstance(message, Mavlink):
+                    self.post(self.down, tick, message.data)
+            self.session.receive(tick / 20, [data for due, data in self.down if due == tick])
+            try:
+                next(exchange)
+            except StopIteration as stop:
+                return stop.value
+            finally:
+                self.post(self.up, tick, self.session.take_outgoing())
+
+    def post(self, queue, tick, data):
+        queue[:] = [each for each in queue if each[0] >= tick]
+        for _ in range(1 + (self.rng.random() < self.loss)):
+            if data and self.rng.random() >= self.loss:
+                queue.append((tick + 1 + self.rng.integers(6 if self.loss else 1), data))
+
+
+@both
+@pytest.mark.parametrize("seed", range(10))
+def test_uploads_and_commands_survive_a_bad_link(firmware, seed):
+    link = Link(firmware, seed, loss=0.3)
+    link.run(missions.upload(link.session, FENCE, missions.FENCE))
+    link.run(missions.upload(link.session, MISSION, missions.MISSION))
+    link.run(commands.set_armed(link.session, True))
+    stored = link.vehicle.store.items
+    assert stored[missions.FENCE] == FENCE
+    assert stored[missions.MISSION][firmware is ARDUPILOT :] == MISSION
+    assert link.vehicle.commander.armed
+
+
+@both
+def test_a_shorter_mission_replaces_a_longer_one(firmware):
+    link = Link(firmware)
+    for items in (MISSION, MISSION[:3]):
+        link.run(missions.upload(link.session, items, missions.MISSION))
+    assert link.vehicle.store.items[missions.MISSION][firmware is ARDUPILOT :] == MISSION[:3]
+
+
+@both
+def test_a_refused_upload_names_the_autopilots_answer(firmware):
+    link = Link(firmware)
+    with pytest.raises(ProtocolError, match="MAV_MISSION_NO_SPACE"):
+        link.run(missions.upload(link.session, MISSION[:1] * 2000, missions.MISSION))
+
+
+def test_an_acknowledged_upload_fails_if_it_reads_back_changed(monkeypatch):
+    link = Link(PX4)
+    handle = link.vehicle.store.handle
+
+    def storing_low(now_s, codec, packet):
+        packet.z = 1.0
+        handle(now_s, codec, packet)
+
+    monkeypatch.setattr(link.vehicle.store, "handle", storing_low)
+    with pytest.raises(ProtocolError, match=r"read back another mission.*ACCEPTED"):
+        link.run(missions.upload(link.session, MISSION, missions.MISSION))
+
+
+def test_a_command_gives_up_after_its_last_try():
+    session, sent = Session(1, onboard=False), b""
+    exchange = commands.command(session, mav.MAV_CMD_NAV_TAKEOFF)
+    with pytest.raises(ProtocolError, match="did not answer MAV_CMD_NAV_TAKEOFF"):
+        for tick in range(1000):
+            session.receive(tick / 10, [])
+            next(exchange)
+            sent += session.take_outgoing()
+    assert [each.get_type() for each in Codec(1, 1).decode(sent)].count("COMMAND_LONG") == TRIES
+
+
+def test_a_refusal_to_arm_carries_the_autopilots_reason():
+    link = Link(ARDUPILOT)
+    link.run(commands.set_mode(link.session, Mode.LAND))
+    with pytest.raises(ProtocolError, match=r"would not arm.*FAILED.*mode is not armable"):
+        link.run(commands.set_armed(link.session, True))
+
+
+def test_other_systems_and_answers_to_others_are_not_heard():
+    session = Session(1, onboard=False)
+    other, ours = Codec(2, 1), Codec(1, 1)
+    other.send(mav.MAVLink_command_ack_message(400, 0))
+    ours.send(mav.MAVLink_command_ack_message(400, 0, 0, 0, 1, 191))
+    ours.send(mav.MAVLink_highres_imu_message(*[0] * 15))  # It has a field named `id`.
+    session.receive(0, [b"\x00noise", other.take_outgoing(), ours.take_outgoing()])
+    assert [*session.latest] == [mav.MAVLINK_MSG_ID_HIGHRES_IMU]
+
+
+def test_waypoints_follow_the_path_and_fit_the_smallest_autopilot():
+    kinds = [item.command for item in MISSION]
+    assert (kinds[0], kinds[-1]) == (mav.MAV_CMD_NAV_TAKEOFF, mav.MAV_CMD_NAV_LAND)
+    assert 16 <= kinds.count(mav.MAV_CMD_NAV_WAYPOINT) < 40
+    zigzag_m = np.array([[0.1 * step, 5.0 * (step % 2), 10] for step in range(2000)])
+    assert len(mission_items(PLAN.scenario, zigzag_m)) <= 500
