@@ -150,6 +150,7 @@ def test_an_existing_run_is_never_overwritten(folder):
         (replace(PLAN, jam_power_w=PLAN.jam_power_w * 1e4), "uav1: peak power"),
         (loop_plan(slots=12, flight={"max_speed_mps": 50, "max_accel_mps2": None}), "a speed of"),
         (loop_plan(slots=20, flight={"max_speed_mps": 20, "max_accel_mps2": None}), "accel_mps2"),
+        (loop_plan(flight={"altitude_m": 1}), "too near the ground"),
         (loop_plan(slot_s=60.0), "a flight of 2445 s"),
         (loop_plan(flight={"keep_out": [{"centre_m": [99, 99], "radius_m": 1}] * 61}), "65 fence"),
         (loop_plan(flight={"keep_out": [{"centre_m": [-30, -105], "radius_m": 4.5}]}), "grazes"),

@@ -8,6 +8,8 @@ from skyveil.mavlink.missions import FENCE, MOST_ITEMS
 from skyveil.plan import Plan
 from skyveil_ground.mission.items import fence_items
 
+LOWEST_M = 2.0
+
 _LIMITS = (
     ("a speed", "m/s", "lower flight.max_speed_mps to that"),
     ("an acceleration", "m/s²", "set flight.max_accel_mps2 to that or less"),
@@ -26,6 +28,10 @@ def require_flyable(plan: Plan, vehicles: str, envelope: Envelope) -> None:
         )
         if needed > most * TOLERANCE_RATIO
     ]
+    if plan.scenario.flight.altitude_m < LOWEST_M:
+        faults.append(
+            f"it flies too near the ground; set flight.altitude_m to {LOWEST_M:g} or more"
+        )
     if (count := len(fence_items(plan))) > MOST_ITEMS[FENCE]:
         faults.append(f"it has {count} fence corners and zones, and {MOST_ITEMS[FENCE]} are stored")
     faults += clearance_faults(plan)
