@@ -132,19 +132,20 @@ def fleet_airspaces(scenario: Scenario) -> list[Airspace]:
     widest_m = max((zone.radius_m for zone in scenario.flight.keep_out), default=0)
     chosen = []
     for uav, ends_m in zip(scenario.uavs, pads_m(scenario), strict=True):
-        found = None
-        for margin_m, level in zip(_ROUTE_MARGINS_M, levels, strict=True):
-            piece = piece_under(level, ends_m)
-            if piece and piece.gaps_m(ends_m).max() <= 2 * margin_m + 1 + widest_m / 500:
-                found = piece
-                if mileposts_m(piece.route_m(*ends_m))[-1] <= 0.9 * reach_m:
-                    break
-        if found is None:
+        options = [
+            (piece, mileposts_m(piece.route_m(*ends_m))[-1])
+            for margin_m, level in zip(_ROUTE_MARGINS_M, levels, strict=True)
+            if (piece := piece_under(level, ends_m))
+            and piece.gaps_m(ends_m).max() <= 2 * margin_m + 1 + widest_m / 500
+        ]
+        if not options:
             raise SkyveilError(
                 f"{uav.name}: found no route from start_m to end_m; "
                 "widen the gaps that the fence and the keep-out zones leave"
             )
-        chosen.append(found)
+        shortest_m = min(route_m for _, route_m in options)
+        longest_m = max(0.9 * reach_m, (shortest_m + reach_m) / 2, shortest_m)
+        chosen.append(next(piece for piece, route_m in options if route_m <= longest_m))
     return chosen
 
 

@@ -3,17 +3,14 @@
 It is the paper's P2 with the demands (C15) and the power budgets (C9, C11) added.
 """
 
-import warnings
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sparse
-from scipy.optimize import LinearConstraint, linprog, milp
 
-from skyveil.arrays import Floats, Ints
+from skyveil.arrays import Bools, Floats, Ints
 from skyveil_ground.planning.goals import DEMAND_MARGIN, SHORTFALL_COST, Goals, Prices
+from skyveil_ground.planning.linear import Solution, minimise
 from skyveil_ground.planning.links import Links, most_links
 
 _WHOLE = 1e-6
@@ -21,7 +18,6 @@ _LINK_COST = 1e-3
 """Bits that a link or a jammer must earn, so that ties end in silence."""
 
 _SPARE_LINKS = 6
-_MOST_NODES = 30
 
 
 class Assignment:
@@ -66,7 +62,8 @@ class Assignment:
         self._matrix.eliminate_zeros()
         self._limits = np.ones(self._matrix.shape[0])
         wanted = np.concatenate([goals.demand, goals.secret_demand, np.zeros(users)])
-        self._limits[: 3 * users] = -wanted * DEMAND_MARGIN
+        self._goal_rows = len(wanted)
+        self._limits[: self._goal_rows] = -wanted * DEMAND_MARGIN
         self._cost = np.concatenate(
             [
                 goals.sum_weight * (_LINK_COST * (1 + options.jammed) - secret),
@@ -74,67 +71,49 @@ class Assignment:
                 [-goals.least_weight],
             ]
         )
-        self._relaxed = _highs(
-            linprog, self._cost, A_ub=self._matrix, b_ub=self._limits, options={"presolve": False}
-        )
+        # The rows imply that no share passes 1, but saying so speeds up the simplex method.
+        self._most = np.where(np.arange(len(self._cost)) < len(options), 1, np.inf)
 
-    @property
-    def solved(self) -> bool:
-        return bool(self._relaxed.success)
+    def relax(self) -> Solution | None:
+        """The optimum when links may share a slot, which few do; None if the solver fails."""
+        return minimise(self._cost, self._matrix, self._limits, self._most)
 
-    def prices(self) -> Prices:
-        users = len(self._goals.demand)
-        return Prices(*(-self._relaxed.ineqlin.marginals[: 3 * users]).clip(0).reshape(3, users))
+    def prices(self, relaxed: Solution) -> Prices:
+        return Prices(*relaxed.prices[: self._goal_rows].clip(0).reshape(3, -1))
 
-    def shared_links(self) -> Links:
-        """The optimum when links may share a slot; only a few do."""
-        share = self._relaxed.x[: len(self._options)]
+    def shared_links(self, relaxed: Solution) -> Links:
+        share = relaxed.values[: len(self._options)]
         return replace(self._options, share=share)[share > _WHOLE]
 
-    def whole_links(self) -> Links:
+    def whole_links(self, relaxed: Solution) -> Links:
         """Branch and bound over the slots that are shared or nearly worth changing."""
-        options, share = self._options, self._relaxed.x[: len(self._options)]
+        count = len(self._options)
+        whole, free = relaxed.values[:count] > 1 - _WHOLE, self._in_doubt(relaxed)
+        columns = np.append(np.flatnonzero(free), np.arange(count, len(self._cost)))
+        room = self._limits - self._matrix[:, np.flatnonzero(whole & ~free)].sum(1)
+        room[self._goal_rows :] = room[self._goal_rows :].clip(0)
+        found = minimise(
+            self._cost[columns],
+            self._matrix[:, columns],
+            room,
+            self._most[columns],
+            columns < count,
+        )
+        if found:
+            whole[free] = found.values[: free.sum()] > 0.5
+        return self._options[whole]
+
+    def _in_doubt(self, relaxed: Solution) -> Bools:
+        """Each user's cheapest further links, the links they would displace, and shared slots."""
+        options = self._options
+        share, regret = relaxed.values[: len(options)], relaxed.regrets[: len(options)]
         used, whole = share > _WHOLE, share > 1 - _WHOLE
         channel = options.user * self._goals.scenario.slots + options.slot
-        regret = np.where(
-            np.isin(channel, channel[whole]), np.inf, self._relaxed.lower.marginals[: len(options)]
-        )
+        further = ~used & ~np.isin(channel, channel[whole])
         spare = np.zeros(len(options), bool)
         for user in np.unique(options.user):
-            own = np.flatnonzero((options.user == user) & ~used & np.isfinite(regret))
+            own = np.flatnonzero(further & (options.user == user))
             spare[own[regret[own].argsort(kind="stable")[:_SPARE_LINKS]]] = True
-        split = np.isin(options.slot, options.slot[used & ~whole])
-        free = spare | (used & np.isin(options.slot, options.slot[spare])) | (split & used)
-        free |= split & (
-            self._relaxed.lower.marginals[: len(options)] <= regret[spare].max(initial=0)
-        )
-
-        extra = len(self._cost) - len(options)
-        columns = np.flatnonzero(np.append(free, np.ones(extra, bool)))
-        room = self._limits - self._matrix[:, np.flatnonzero(whole & ~free)].sum(1)
-        room[3 * len(self._goals.demand) :] = room[3 * len(self._goals.demand) :].clip(0)
-        matrix = self._matrix[:, columns].tocsr()
-        rows = np.flatnonzero(np.diff(matrix.indptr))
-        result = _highs(
-            milp,
-            self._cost[columns],
-            constraints=LinearConstraint(matrix[rows], ub=room[rows]),
-            integrality=columns < len(options),
-            options={"node_limit": _MOST_NODES, "mip_rel_gap": 2e-3},
-        )
-        if result.x is not None:
-            whole[free] = result.x[:-extra] > 0.5
-        return options[whole]
-
-
-def _highs(
-    solver: Callable[..., Any], cost: Floats, options: dict[str, Any], **problem: Any
-) -> Any:
-    """Solve on one thread, since HiGHS never ends the workers it starts.
-
-    HiGHS refuses that if the process has started workers before; those are then used.
-    """
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # SciPy warns that it passes `threads` on unread.
-        result = solver(cost, options={**options, "threads": 1}, **problem)
-    return result if result.x is not None else solver(cost, options=dict(options), **problem)
+        shared = np.isin(options.slot, options.slot[used & ~whole])
+        displaced = used & (shared | np.isin(options.slot, options.slot[spare]))
+        return np.asarray(spare | displaced | (shared & (regret <= regret[spare].max(initial=0))))

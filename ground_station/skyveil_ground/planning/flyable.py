@@ -32,21 +32,28 @@ def flight_faults(scenario: Scenario, paths_m: Floats) -> list[str]:
     return check(Links.none().plan(scenario.model_copy(update={"users": tuple(users)}), paths_m))
 
 
-def make_flyable(scenario: Scenario, sketch_m: Floats, rng: np.random.Generator) -> Floats:
-    """Paths near the sketch that keep every limit on flight, if `flight_faults` finds none."""
+def make_flyable(
+    scenario: Scenario, sketch_m: Floats, rng: np.random.Generator, shake: float = 0
+) -> Floats:
+    """Paths near the sketch that keep every limit on flight, if `flight_faults` finds none.
+
+    Each path is first shifted at random, by about `shake` length scales.
+    """
     if scenario.slots == 1:
         return sketch_m
     # Drones on one spot or one line need a side on which to pass each other.
     paths_m = sketch_m.copy()
     axes = 3 if scenario.flight.ceiling_m > scenario.flight.altitude_m else 2
-    paths_m[:, 1:-1, :axes] += rng.normal(0, 0.02, (len(paths_m), 1, axes))
+    paths_m[:, 1:-1, :axes] += rng.normal(
+        0, 0.02 + shake * length_scale_m(scenario), (len(paths_m), 1, axes)
+    )
     for _ in range(_MOST_REPAIRS):
         program = Program(scenario, paths_m, length_scale_m(scenario), repair=True)
         moved_m = program.solve(sum_squares(program.moves(program.waypoints)))
         if moved_m is None:
             break
-        paths_m = moved_m
-        if not flight_faults(scenario, paths_m):
+        stuck, paths_m = np.abs(moved_m - paths_m).max() < _STILL_M / 10, moved_m
+        if stuck or not flight_faults(scenario, paths_m):
             break
     return paths_m
 

@@ -77,7 +77,8 @@ def random_layout(
 
 def varied_scenario(most_uavs: int, most_users: int, rng: np.random.Generator) -> Scenario:
     """A layout of any family, size, pairing, objective and radio."""
-    uavs, users = int(rng.integers(1, most_uavs + 1)), int(rng.integers(2, most_users + 1))
+    uavs = int((most_uavs + 1) ** rng.uniform(0.2, 1))
+    users = int(np.clip(round(uavs * rng.uniform(0.7, 2.4)), 2, most_users))
     pairing: Pairing = "strict" if uavs > 1 and rng.random() < 0.5 else "adaptive"
     document = random_layout("paper" if rng.random() < 0.35 else "field", uavs, users, pairing, rng)
     document["objective"] = "max_min" if rng.random() < 0.12 else "sum"

@@ -13,13 +13,16 @@ from skyveil_ground.planning.posts import jam_levels_w
 _NEAREST = 3
 _JAMMERS = 2
 _LEAST_JAM_GAIN = 1e-3
+_POWER_FACTORS = (0.85, 1.15)
+"""With these, a user whose budget is spent can still gain a slot or put a lost one to use."""
+
 _CHUNK = 1_000_000
 
 
 def link_options(
     goals: Goals, paths_m: Floats, present: Links, served_slots: Floats, prices: Prices
 ) -> Links:
-    """The present links, also at lower power, and new ones with and without a jammer.
+    """The present links, also at other powers, and new ones with and without a jammer.
 
     A new link's power lets its user send in somewhat more than `served_slots`.
     """
@@ -32,8 +35,16 @@ def link_options(
         slot, user, collector, even_power_w(scenario, 1.1 * served_slots + 1)[user]
     )
     present = replace(present, share=np.ones(len(present)))
-    stretched = present[present.user_power_w < 0.99 * scenario.radio.user_peak_power_w]
-    parts = [present, replace(stretched, user_power_w=0.7 * stretched.user_power_w), quiet]
+    peak_w = scenario.radio.user_peak_power_w
+    budget_w = scenario.radio.user_average_power_w * scenario.slots
+    budgeted = present[
+        (present.by_user(scenario, present.user_power_w) > 0.9 * budget_w)[present.user]
+    ]
+    parts = [present, quiet]
+    for factor in _POWER_FACTORS:
+        parts.append(
+            replace(budgeted, user_power_w=np.minimum(factor * budgeted.user_power_w, peak_w))
+        )
     if scenario.eavesdroppers and len(scenario.uavs) > 1:
         size = max(_CHUNK // (len(scenario.eavesdroppers) * len(jam_levels_w(scenario))), 1)
         strongest = tap_gains(scenario).argmax(1)

@@ -1,6 +1,5 @@
 """From proposed tours to the best checked plan."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -14,7 +13,6 @@ from skyveil.plan import Plan
 from skyveil.progress import Progress
 from skyveil.scenario import Scenario
 from skyveil_ground.planning.flyable import flight_faults, make_flyable
-from skyveil_ground.planning.links import Links
 from skyveil_ground.planning.policy import Proposer
 from skyveil_ground.planning.refinement import Refinement
 from skyveil_ground.planning.sketch import sketch_paths
@@ -24,8 +22,8 @@ from skyveil_ground.planning.tours import TourModel
 _URGENCIES = (1.0, 4.0, 16.0)
 """The search is repeated with more weight on the demands until a plan meets them."""
 
-_PACES = (1.0, 0.8, 0.5, 0.0)
-"""A tour is slowed until it can be flown."""
+_FITS = ((1.0, 0.0), (0.8, 0.0), (0.5, 0.0), (0.0, 0.0), (0.0, 0.1), (0.0, 0.5), (0.0, 1.0))
+"""Pace and shake: a tour is slowed, and at last shaken loose, until it can be flown."""
 
 
 @dataclass(frozen=True)
@@ -56,53 +54,63 @@ def best_plan(
 ) -> Plan:
     """A plan that passes the checker, or SkyveilError with what the nearest miss could not meet."""
     model = TourModel(scenario)
-    tight: Plan | None = None
     misses: list[list[str]] = []
-    for model.urgency in _URGENCIES:
+    for urgency in _URGENCIES:
+        model.urgency = urgency
         progress("Proposing roles", 0.0)
         tours = propose(model, effort.proposals, rng)
         tours = improve_tours(model, tours, effort.search_rounds, effort.finalists, rng, progress)
-        for plan in _plans(model, tours, effort, rng, progress):
+        tight: list[tuple[int, Plan]] = []
+        for refinement in _finalists(model, tours, rng, progress):
+            plan = _finished(refinement, effort.turns, progress)
             if faults := check(plan):
                 misses.append(faults)
-            elif not any(clearance_faults(plan)):
-                return plan
+            elif grazes := len([*clearance_faults(plan)]):
+                tight.append((grazes, plan))
             else:
-                tight = tight or plan
+                return plan
         if tight:
-            return tight
-    heading = f"found no plan for {scenario.name}, though none is ruled out. The nearest miss:"
-    mend = "ease these limits, give more slots, or try another seed"
-    raise SkyveilError("\n  ".join([heading, *min(misses, key=len), mend]))
+            return min(tight, key=lambda entry: entry[0])[1]
+    raise _no_plan(scenario, min(misses, key=len), "lower the demands, give more slots or drones")
 
 
-def _plans(
-    model: TourModel, tours: Ints, effort: Effort, rng: np.random.Generator, progress: Progress
-) -> Iterator[Plan]:
-    """Unchecked plans, the most promising first."""
+def _finalists(
+    model: TourModel, tours: Ints, rng: np.random.Generator, progress: Progress
+) -> list[Refinement]:
+    """The tours that can be flown, after one turn each, the best first."""
     finalists: list[Refinement] = []
-    for tour, served_slots in zip(tours, model.estimate(tours).served_slots, strict=True):
-        progress("Fitting paths", len(finalists) / len(tours))
-        paths_m = _flyable_paths(model, tour, rng)
-        if flight_faults(model.scenario, paths_m):
-            yield Links.none().plan(model.scenario, paths_m)
-            continue
-        finalists.append(Refinement(model.goals, paths_m, served_slots))
-        finalists[-1].advance()
-    for refinement in sorted(finalists, key=lambda finalist: -finalist.merit):
-        for turn in range(1, effort.turns):
-            if refinement.stalled:
-                break
-            progress("Refining paths and powers", turn / effort.turns)
-            refinement.advance()
-        plan = refinement.finish()
-        progress("Refining paths and powers", 1.0)
-        yield plan
+    for index, served_slots in enumerate(model.estimate(tours).served_slots):
+        progress("Fitting paths", index / len(tours))
+        paths_m = _flyable_paths(model, tours[index], rng)
+        if not (faults := flight_faults(model.scenario, paths_m)):
+            finalists.append(Refinement(model.goals, paths_m, served_slots))
+            finalists[-1].advance()
+    if not finalists:
+        raise _no_plan(
+            model.scenario, faults, "give the drones more room, or more and shorter slots"
+        )
+    return sorted(finalists, key=lambda finalist: -finalist.merit)
+
+
+def _finished(refinement: Refinement, turns: int, progress: Progress) -> Plan:
+    for turn in range(1, turns):
+        progress("Refining paths and powers", turn / turns)
+        if refinement.stalled:
+            break
+        refinement.advance()
+    plan = refinement.finish()
+    progress("Refining paths and powers", 1.0)
+    return plan
+
+
+def _no_plan(scenario: Scenario, faults: list[str], mend: str) -> SkyveilError:
+    heading = f"found no plan for {scenario.name}, though one may exist. The nearest miss:"
+    return SkyveilError("\n  ".join([heading, *faults, f"{mend}, or try another seed"]))
 
 
 def _flyable_paths(model: TourModel, tour: Ints, rng: np.random.Generator) -> Floats:
-    for pace in _PACES:
-        paths_m = make_flyable(model.scenario, sketch_paths(model, tour, pace), rng)
+    for pace, shake in _FITS:
+        paths_m = make_flyable(model.scenario, sketch_paths(model, tour, pace), rng, shake)
         if not flight_faults(model.scenario, paths_m):
             break
     return paths_m

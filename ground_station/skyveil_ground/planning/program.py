@@ -10,13 +10,14 @@ from skyveil.arrays import Floats
 from skyveil.scenario import Scenario
 from skyveil_ground.planning.convex import Expression, sum_squares, total, vstack
 from skyveil_ground.planning.kinematics import odometer_m, pads_m
-from skyveil_ground.planning.walls import facing_fence, find_walls, picks
+from skyveil_ground.planning.walls import SPARE_M, closing_on_fence, find_walls, picks
 
 MOST_CLIMB_MPS = 1.2
 MOST_CLIMB_MPS2 = 0.8
 
-_INSIDE_LIMITS = 1 - 2e-4
+_INSIDE_LIMITS = 1 - 2e-5
 _MOST_SOLVER_STEPS = 80
+_BREACH_COST = 60.0
 
 
 class Program:
@@ -77,22 +78,7 @@ class Program:
     def solve(self, cost: Expression) -> Floats | None:
         """The paths that minimise `cost`, or None if the solver fails. They need checking."""
         problem = cp.Problem(cp.Minimize(sum(self._costs, cost)), self.constraints)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # An inaccurate answer is judged by the true model.
-            try:
-                problem.solve(  # type: ignore[no-untyped-call]
-                    cp.CLARABEL,
-                    max_iter=_MOST_SOLVER_STEPS,
-                    max_threads=1,
-                    direct_solve_method="qdldl",
-                    iterative_refinement_enable=False,
-                    tol_gap_rel=1e-4,
-                    tol_gap_abs=1e-5,
-                    tol_feas=1e-6,
-                )
-            except cp.SolverError:
-                return None
-        if self._move.value is None or not np.isfinite(self._move.value).all():
+        if not (_solve(problem, careful=False) or _solve(problem, careful=True)):
             return None
         points_m, flight = self._points_m.copy(), self.scenario.flight
         points_m[self._inner, : self._axes] += (
@@ -127,44 +113,38 @@ class Program:
         moving = np.flatnonzero(np.diff(walls.weights[:, self._inner].indptr))
         if not len(moving):
             return
-        weights, normal, least_m, wanted_m = (part[moving] for part in walls)
-        now_m = ((weights @ self._points_m) * normal).sum(1)
-        gained_m = self.along(weights, normal * self.range_m)
-        short_m = wanted_m - now_m
+        weights, normal = walls.weights[moving], walls.normal[moving]
+        least_m, wanted_m, firm = walls.least_m[moving], walls.wanted_m[moving], walls.firm[moving]
+        short_m = wanted_m - ((weights @ self._points_m) * normal).sum(1)
+        gained_m = self.range_m * self.along(weights, normal)
         if repair:
-            lacking_m, breach_m = (
-                cp.Variable(len(moving), nonneg=True),
-                cp.Variable(len(moving), nonneg=True),
-            )
-            self.constraints += [
-                gained_m + lacking_m + breach_m >= short_m,
-                lacking_m <= wanted_m - least_m,
-            ]
-            self._costs.append(total(lacking_m) + sum_squares(lacking_m) + 30 * total(breach_m))
-            return
-        # Only a wall that is too near already may stay so, at a cost, and it comes no nearer.
-        tight = np.flatnonzero(short_m > 1e-3)
-        if len(tight):
-            lacking_m = cp.Variable(len(tight), nonneg=True)
-            gained_m += sparse.eye_array(len(moving), format="csc")[:, tight] @ lacking_m
-            self.constraints.append(lacking_m <= short_m[tight] + 1e-4)
-            self._costs.append(total(lacking_m) + sum_squares(lacking_m))
-        self.constraints.append(
-            gained_m >= np.where(short_m > 1e-3, short_m, np.minimum(short_m, 0))
-        )
+            breach_m = cp.Variable(len(moving), nonneg=True)
+            self._costs.append(np.where(firm, _BREACH_COST, _BREACH_COST / 10) @ breach_m)
+            gained_m += breach_m + self._lack_m(wanted_m - least_m)
+        else:
+            # Only a wall that is too near already may stay so, and it comes no nearer.
+            tight = short_m > SPARE_M / 5
+            if tight.any():
+                spread = sparse.eye_array(len(moving), format="csc")[:, tight]
+                gained_m += spread @ self._lack_m(short_m[tight])
+            short_m = np.where(tight, short_m, np.minimum(short_m, 0))
+        self.constraints.append(gained_m >= short_m)
+
+    def _lack_m(self, most_m: Floats) -> Expression:
+        """Room that is wanted but not had. Its square centres a path in a narrow gap."""
+        lack_m = cp.Variable(len(most_m), nonneg=True)
+        self.constraints.append(lack_m <= most_m)
+        self._costs.append(total(lack_m) + sum_squares(lack_m))
+        return lack_m
 
     def _leave_braking_room(self) -> None:
-        """v² / 2a towards each edge of the fence, at the middle of each segment.
-
-        Only edges off the convex hull need it: a path that stays inside an edge's whole line
-        under the acceleration limit has that room already.
-        """
+        """v² / 2a towards the fence at the middle of each segment, where the spline touches it."""
         scenario, flight = self.scenario, self.scenario.flight
         if not flight.max_accel_mps2:
             return
         stopping_m = flight.max_speed_mps**2 / (2 * flight.max_accel_mps2)
-        uav, slot, normal, offset_m = facing_fence(
-            scenario, self.paths_m, self.range_m + stopping_m, hull=False
+        uav, slot, normal, offset_m = closing_on_fence(
+            scenario, self.paths_m, self.range_m + stopping_m
         )
         if not len(uav):
             return
@@ -180,4 +160,25 @@ class Program:
             stopping_m * self.square_bound(closing) + 1
             <= inward_m((first + second) / 2) - offset_m + lacking_m,
         ]
-        self._costs.append(total(lacking_m))
+        self._costs.append(_BREACH_COST / 10 * total(lacking_m))
+
+
+def _solve(problem: cp.Problem, *, careful: bool) -> bool:
+    """Whether there is an answer. Refining each Newton step is slow, and seldom needed."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # An inaccurate answer is judged by the true model.
+        try:
+            problem.solve(  # type: ignore[no-untyped-call]
+                cp.CLARABEL,
+                warm_start=False,
+                max_iter=_MOST_SOLVER_STEPS,
+                max_threads=1,
+                direct_solve_method="qdldl",
+                iterative_refinement_enable=careful,
+                tol_gap_rel=1e-5,
+                tol_gap_abs=1e-5,
+                tol_feas=1e-6,
+            )
+        except cp.SolverError:
+            return False
+    return problem.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE)

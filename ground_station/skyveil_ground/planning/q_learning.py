@@ -31,8 +31,8 @@ Episodes = Callable[[Callable[[Floats], Ints]], Iterable[Transitions]]
 class Settings:
     most_actions: int
     buffer_size: int = 60_000
-    batch_size: int = 96
-    new_per_step: int = 24
+    batch_size: int = 64
+    new_per_step: int = 16
     """Transitions played for each gradient step."""
     target_period: int = 150
     learning_rate: float = 1.5e-3
@@ -43,7 +43,7 @@ class ReplayBuffer:
     """Keeps the latest transitions, with states padded to one size."""
 
     def __init__(self, size: int, actions: int, features: int) -> None:
-        self._states = np.zeros((2, size, actions, features), np.float32)
+        self._states = np.zeros((2, size, actions, features), np.float16)
         self._action = np.zeros(size, np.int64)
         self._outcome = np.zeros((2, size), np.float32)
         self.added = 0
@@ -59,7 +59,7 @@ class ReplayBuffer:
     def sample(self, count: int, rng: np.random.Generator) -> list[torch.Tensor]:
         """In the order of `Transitions`."""
         rows = rng.integers(min(self.added, len(self._action)), size=count)
-        state, next_state = self._states[:, rows]
+        state, next_state = self._states[:, rows].astype(np.float32)
         parts = state, self._action[rows], *self._outcome[:, rows], next_state
         return [torch.from_numpy(part) for part in parts]
 

@@ -29,7 +29,10 @@ _LEAST_GROUND_M = 0.1
 
 
 class RateBounds:
-    """`collected` is a lower bound and `tapped` an upper one, in bit/s/Hz, one entry a link."""
+    """`collected` is a lower bound and `tapped` an upper one, in bit/s/Hz, one entry a link.
+
+    `user_step` and `jam_step` are the logarithms of new power over present power.
+    """
 
     def __init__(self, program: Program, links: Links) -> None:
         self._program, self._links = program, links
@@ -41,16 +44,16 @@ class RateBounds:
         self._collector_m = program.paths_m[links.collector, links.slot + 1]
         self._jammer_m = program.paths_m[links.jammer, links.slot + 1]
 
-        self._user_step = self._power_step(
+        self.user_step = self._power_step(
             links.user_power_w,
             links.user,
             links.share,
             radio.user_peak_power_w,
             radio.user_average_power_w,
         )
-        self._jam_step: cp.Variable | None = None
+        self.jam_step: cp.Variable | None = None
         if len(jammed := links[self._jammed]):
-            self._jam_step = self._power_step(
+            self.jam_step = self._power_step(
                 jammed.jam_power_w,
                 jammed.jammer,
                 jammed.share,
@@ -64,9 +67,9 @@ class RateBounds:
         """The links at the powers that the solver chose."""
         links = self._links
         jam_power_w = links.jam_power_w.copy()
-        if self._jam_step is not None:
-            jam_power_w[self._jammed] *= np.exp(np.asarray(self._jam_step.value).clip(-1, 1))
-        user_power_w = links.user_power_w * np.exp(np.asarray(self._user_step.value).clip(-1, 1))
+        if self.jam_step is not None:
+            jam_power_w[self._jammed] *= np.exp(np.asarray(self.jam_step.value).clip(-1, 1))
+        user_power_w = links.user_power_w * np.exp(np.asarray(self.user_step.value).clip(-1, 1))
         moved = replace(links, user_power_w=user_power_w, jam_power_w=jam_power_w)
         return moved.within_budgets(self._program.scenario)
 
@@ -108,15 +111,15 @@ class RateBounds:
         stretch = self._stretch(
             self._collectors, offset_m, np.ones(len(links)), (offset_m**2).sum(1)
         )
-        log_sinr_step = self._user_step - stretch
-        if self._jam_step is not None:
+        log_sinr_step = self.user_step - stretch
+        if self.jam_step is not None:
             apart_m = (self._collector_m - self._jammer_m)[jammed]
             squared_m2 = (apart_m**2).sum(1)
             between = (self._collectors - self._jammers)[jammed]
             ratio = 1 + program.along(between, 2 * program.range_m * apart_m / squared_m2[:, None])
             # The cone says that (leak_step − jam_step + 1) × ratio ≥ 1.
             leak_step = cp.Variable(len(jammed))
-            inverse = leak_step - self._jam_step + 1
+            inverse = leak_step - self.jam_step + 1
             sides = vstack([inverse - ratio, np.full(len(jammed), 2.0)])
             program.constraints.append(cp.SOC(inverse + ratio, sides, axis=0))
             leak_w = radio.jam_residue * links.jam_power_w[jammed] * air_gain(radio, squared_m2)
@@ -126,10 +129,10 @@ class RateBounds:
         return multiply(_BITS_PER_NAT * slope, log_sinr_step) + self.rates.collected
 
     def _tapped(self) -> Expression:
-        log_sinr_step: Expression = self._user_step
-        if self._jam_step is not None:
+        log_sinr_step: Expression = self.user_step
+        if self.jam_step is not None:
             log_sinr_step += _select(self._jammed, len(self._links)).T @ self._unmasking(
-                self._jam_step
+                self.jam_step
             )
         rise = self._softplus_rise(2**self.rates.tapped - 1, log_sinr_step)
         return _BITS_PER_NAT * rise + self.rates.tapped

@@ -1,93 +1,117 @@
 """Takes flyable paths to a plan, by turns of the role step and SCA (after Algorithm 2)."""
 
-import numpy as np
+from collections.abc import Callable
+from typing import NamedTuple
 
 from skyveil.arrays import Floats
 from skyveil.plan import Plan
 from skyveil_ground.planning.assignment import Assignment
 from skyveil_ground.planning.flyable import flight_faults, length_scale_m, park, settle
-from skyveil_ground.planning.goals import Goals
+from skyveil_ground.planning.goals import Goals, Prices
 from skyveil_ground.planning.link_options import link_options
 from skyveil_ground.planning.links import Links
 from skyveil_ground.planning.sca import sca_step
 from skyveil_ground.planning.tidy import tidy
 
 _LEAST_PROGRESS = 3e-4
-_MOST_POLISHES = 3
+_MOST_POLISHES = 4
 _MOST_ROUNDINGS = 3
 
 
+class _Draft(NamedTuple):
+    """Flyable paths, and the outcome of the role step along them."""
+
+    paths_m: Floats
+    links: Links
+    prices: Prices
+    whole_links: Callable[[], Links]
+    merit: float
+
+
 class Refinement:
-    """The paths stay flyable throughout: a step that fails or breaks a limit is dropped."""
+    """A step that fails, breaks a limit or does worse is dropped, and the next one is shorter."""
 
     def __init__(self, goals: Goals, paths_m: Floats, served_slots: Floats) -> None:
         """`served_slots` is (users,): a first guess at how long each will send."""
         self._goals, self._scenario = goals, goals.scenario
-        self._paths_m, self._links, self._served_slots = paths_m, Links.none(), served_slots
-        self._prices = goals.no_prices()
-        self._range_m = length_scale_m(goals.scenario)
-        self._assignment: Assignment | None = None
-        self.merit = -np.inf
-        """With links that may share slots, so a little above that of the finished plan."""
+        self._full_range_m = self._range_m = length_scale_m(goals.scenario)
+        self._draft = self._assign(paths_m, Links.none(), goals.no_prices(), served_slots)
         self.stalled = False
-        self._assign()
+
+    @property
+    def merit(self) -> float:
+        """With links that may share slots, so a little above that of the finished plan."""
+        return self._draft.merit
 
     def advance(self) -> None:
         """One SCA step and one role step."""
-        before = self.merit
-        earlier = self._paths_m, self._links, self._prices, self._assignment, self._served_slots
-        if self._move(priced=True):
-            self._assign()
-        if self.merit < before:
-            self._paths_m, self._links, self._prices, self._assignment, self._served_slots = earlier
-            self.merit = before
-        if self.merit - before <= _LEAST_PROGRESS * abs(before):
-            self.stalled = self.merit > before or self._range_m < length_scale_m(self._scenario) / 4
+        old = new = self._draft
+        if step := self._move(old.paths_m, old.links, self._range_m, old.prices):
+            new = self._assign(*step, old.prices)
+        if new.merit > old.merit:
+            self._draft = new
+            self.stalled = not _advanced(old.merit, new.merit)
+        else:
+            self.stalled = self._range_m < self._full_range_m / 4
             self._range_m /= 3
 
     def finish(self) -> Plan:
         """A plan of whole links; it may leave demands unmet."""
-        goals, scenario = self._goals, self._scenario
-        self._range_m = length_scale_m(scenario) / 2
+        goals, scenario, draft = self._goals, self._scenario, self._draft
         for _ in range(_MOST_ROUNDINGS):
-            whole = self._assignment.whole_links() if self._assignment else Links.none()
-            self._links = tidy(goals, self._paths_m, whole.within_budgets(scenario))
-            self._paths_m = settle(scenario, self._paths_m, self._links.busy(scenario))
-            self._polish()
-            links = tidy(goals, self._paths_m, self._links)
-            plan = links.plan(scenario, park(scenario, self._paths_m, links.busy(scenario)))
-            if not goals.shortfall(self._paths_m, links):
+            links = tidy(goals, draft.paths_m, draft.whole_links().within_budgets(scenario))
+            paths_m, links = self._polish(
+                settle(scenario, draft.paths_m, links.busy(scenario)), links
+            )
+            links = tidy(goals, paths_m, links)
+            if not goals.shortfall(paths_m, links):
                 break
-            self._assign()
-        return plan
+            draft = self._assign(paths_m, links, draft.prices)
+        return links.plan(scenario, park(scenario, paths_m, links.busy(scenario)))
 
-    def _polish(self) -> None:
-        merit = self._goals.merit(self._paths_m, self._links)
+    def _polish(self, paths_m: Floats, links: Links) -> tuple[Floats, Links]:
+        """SCA alone, keeping every demand."""
+        merit, range_m = self._goals.merit(paths_m, links), self._full_range_m / 2
         for _ in range(_MOST_POLISHES):
-            before, earlier = merit, (self._paths_m, self._links)
-            if not self._move(priced=False):
-                self._range_m /= 3
+            step = self._move(paths_m, links, range_m, None)
+            if step is None:
+                range_m /= 3
                 continue
-            merit = self._goals.merit(self._paths_m, self._links)
-            if merit < before:
-                self._paths_m, self._links = earlier
-            if merit - before <= 3 * _LEAST_PROGRESS * abs(before):
-                return
+            before, merit = merit, self._goals.merit(*step)
+            if merit > before:
+                paths_m, links = step
+            if not _advanced(before, merit):
+                break
+        return paths_m, links
 
-    def _move(self, *, priced: bool) -> bool:
-        prices = self._prices if priced else None
-        step = sca_step(self._goals, self._paths_m, self._links, self._range_m, prices)
-        if step is None or flight_faults(self._scenario, step[0]):
-            return False
-        self._paths_m, self._links = step
-        return True
+    def _move(
+        self, paths_m: Floats, links: Links, range_m: float, prices: Prices | None
+    ) -> tuple[Floats, Links] | None:
+        step = sca_step(self._goals, paths_m, links, range_m, prices)
+        return None if step is None or flight_faults(self._scenario, step[0]) else step
 
-    def _assign(self) -> None:
-        goals, paths_m = self._goals, self._paths_m
-        options = link_options(goals, paths_m, self._links, self._served_slots, self._prices)
-        assignment = Assignment(goals, paths_m, options)
-        if assignment.solved:
-            self._assignment, self._prices = assignment, assignment.prices()
-            self._links = assignment.shared_links()
-            self._served_slots = self._links.by_user(self._scenario, 1.0)
-        self.merit = goals.merit(paths_m, self._links)
+    def _assign(
+        self, paths_m: Floats, links: Links, prices: Prices, served_slots: Floats | None = None
+    ) -> _Draft:
+        goals = self._goals
+        if served_slots is None:
+            served_slots = links.by_user(self._scenario, 1.0)
+        assignment = Assignment(
+            goals, paths_m, link_options(goals, paths_m, links, served_slots, prices)
+        )
+        relaxed = assignment.relax()
+        if relaxed is None:
+            kept = links[links.share > 1 - 1e-6]
+            return _Draft(paths_m, kept, prices, lambda: kept, goals.merit(paths_m, kept))
+        shared = assignment.shared_links(relaxed)
+        return _Draft(
+            paths_m,
+            shared,
+            assignment.prices(relaxed),
+            lambda: assignment.whole_links(relaxed),
+            goals.merit(paths_m, shared),
+        )
+
+
+def _advanced(before: float, after: float) -> bool:
+    return after - before > _LEAST_PROGRESS * abs(before)

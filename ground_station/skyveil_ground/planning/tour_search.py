@@ -9,6 +9,7 @@ from skyveil.progress import Progress
 from skyveil_ground.planning.tours import TourModel
 
 _BATCH = 192
+_TWIN_HEIGHTS = 0.2
 _START_HEAT = 0.004
 """The loss that a tour accepts at first, as a share of the best rate; it falls to none."""
 
@@ -28,7 +29,7 @@ def improve_tours(
         progress("Searching tours", float(done))
         count = max(keep, round(entrants * (keep / entrants) ** min(1.6 * done, 1)))
         if count < len(tours):
-            stay = np.argsort(-best_scores, kind="stable")[:count]
+            stay = _ranking(model, best)[:count]
             tours, scores, best, best_scores = (
                 tours[stay],
                 scores[stay],
@@ -50,7 +51,18 @@ def improve_tours(
         scores = np.where(moves, results[pick], scores)
         better = scores > best_scores
         best[better], best_scores[better] = tours[better], scores[better]
-    return best[np.argsort(-best_scores, kind="stable")[:keep]]
+    return best[_ranking(model, best)[:keep]]
+
+
+def _ranking(model: TourModel, tours: Ints) -> Ints:
+    """Best first, except that a tour which flies much like a better one comes last."""
+    estimate = model.estimate(tours)
+    order = np.argsort(-estimate.score, kind="stable")
+    at_m = estimate.at_m[order]
+    # Whichever drone flies a path, it is the same path.
+    apart_m = np.array([np.abs(own[:, None] - at_m[:, None]).mean(3).min(2).max(1) for own in at_m])
+    twin = np.tril(apart_m < _TWIN_HEIGHTS * model.scenario.flight.altitude_m, -1).any(1)
+    return np.asarray(order[twin.argsort(kind="stable")])
 
 
 class _Draw:

@@ -1,27 +1,27 @@
-"""Trains the role policy on random scenarios."""
+"""Trains the role policy on random scenarios. Needs torch."""
 
 import os
 import shlex
 from collections.abc import Callable, Iterator
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
 from skyveil.arrays import Floats, Ints
-from skyveil.errors import InputError, SkyveilError
+from skyveil.errors import InputError
 from skyveil.progress import Progress, no_progress
 from skyveil.seeding import stream
 from skyveil_ground.planning.layouts import varied_scenario
+from skyveil_ground.planning.q_learning import Settings, Transitions, learn
 from skyveil_ground.planning.q_network import random_weights, save_weights
 from skyveil_ground.planning.role_game import FEATURES, RoleGame
 from skyveil_ground.planning.tours import TourModel
 
-DEFAULT_STEPS = 40_000
+DEFAULT_STEPS = 24_000
 
-_MOST_UAVS = 6
-_MOST_USERS = 9
-_GAMES = 12
+_MOST_UAVS = 10
+_MOST_USERS = 14
+_GAMES = 16
 _DISCOUNT = 0.95
 """Table IV's, applied once a stage."""
 
@@ -34,10 +34,6 @@ def train_policy(
         raise InputError(f"steps is {steps}; give 1 or more")
     if out.is_dir() or not out.parent.is_dir() or not os.access(out.parent, os.W_OK):
         raise InputError(f"{out}: cannot be written; name a file in a folder that you can write to")
-    if find_spec("torch") is None:
-        raise SkyveilError("training needs torch; install it with `pip install 'skyveil[learn]'`")
-    from skyveil_ground.planning.q_learning import Settings, Transitions, learn
-
     scenarios_rng, learning_rng = stream(seed, "training scenarios"), stream(seed, "learning")
 
     def episodes(act: Callable[[Floats], Ints]) -> Iterator[Transitions]:

@@ -31,6 +31,8 @@ class Walls(NamedTuple):
     normal: Floats
     least_m: Floats
     wanted_m: Floats
+    firm: Bools
+    """Whether the checker would refuse a breach: it sees waypoints, not the flown spline."""
 
 
 class Segments(NamedTuple):
@@ -47,8 +49,8 @@ def find_walls(scenario: Scenario, paths_m: Floats, range_m: float) -> Walls:
     fixed = [
         _walls(scenario, segments, ROOM_M, ROOM_M)
         for segments in (
-            facing_fence(scenario, paths_m, range_m, hull=True),
-            facing_fence(scenario, paths_m, range_m, hull=False),
+            _facing_hull(scenario, paths_m, range_m),
+            _facing_notches(scenario, paths_m, range_m),
             _facing_zones(scenario, paths_m, range_m),
         )
     ]
@@ -101,11 +103,31 @@ def _walls(
         np.tile(segments.normal, (len(rows), 1)),
         np.concatenate([segments.offset_m + least_m + SPARE_M for _, least_m, _ in rows]),
         np.concatenate([segments.offset_m + wanted_m + SPARE_M for _, _, wanted_m in rows]),
+        np.repeat(np.arange(len(rows)) < 2, len(segments.uav)),
     )
 
 
-def facing_fence(scenario: Scenario, paths_m: Floats, range_m: float, *, hull: bool) -> Segments:
-    """Against the edges that lie on the fence's convex hull, or against the others."""
+def closing_on_fence(scenario: Scenario, paths_m: Floats, range_m: float) -> Segments:
+    """The segments in front of an edge of the fence, or just past it, that need braking room.
+
+    Edges on the convex hull are left out: a path that keeps to one side of an edge's whole line,
+    under the acceleration limit, has that room already.
+    """
+    edges_m, inward, offset_m = _fence_edges(scenario, hull=False)
+    middles_m = (paths_m[:, 1:, :2] + paths_m[:, :-1, :2]) / 2
+    along_m = edges_m[:, 1] - edges_m[:, 0]
+    share = (middles_m @ along_m.T - (edges_m[:, 0] * along_m).sum(1)) / (along_m**2).sum(1)
+    inside_m = middles_m @ inward.T - offset_m
+    earlier = np.arange(-1, scenario.slots - 1).clip(0)
+    abreast = (np.maximum(share, share[:, earlier]) >= 0) & (
+        np.minimum(share, share[:, earlier]) <= 1
+    )
+    uav, slot, edge = np.nonzero(abreast & (inside_m[:, earlier] > 0) & (inside_m < range_m))
+    return Segments(uav, slot, _level(inward[edge]), offset_m[edge])
+
+
+def _fence_edges(scenario: Scenario, *, hull: bool) -> tuple[Floats, Floats, Floats]:
+    """The ends, inward normals and offsets of the edges on the convex hull, or of the others."""
     corners_m = np.zeros((1, 2))
     if scenario.flight.fence_m:
         fence = shapely.remove_repeated_points(shapely.Polygon(scenario.flight.fence_m))
@@ -114,13 +136,18 @@ def facing_fence(scenario: Scenario, paths_m: Floats, range_m: float, *, hull: b
     inward = _unit(_turned(edges_m[:, 1] - edges_m[:, 0]))
     offset_m = (inward * edges_m[:, 0]).sum(1)
     chosen = ((corners_m @ inward.T - offset_m).min(0) > -1e-6) == hull
-    edges_m, inward, offset_m = edges_m[chosen], inward[chosen], offset_m[chosen]
-    ground_m = paths_m[..., :2]
-    if hull:
-        inside_m = ground_m @ inward.T - offset_m
-        uav, slot, edge = np.nonzero(_near(scenario, inside_m, range_m))
-        return Segments(uav, slot, _level(inward[edge]), offset_m[edge])
+    return edges_m[chosen], inward[chosen], offset_m[chosen]
 
+
+def _facing_hull(scenario: Scenario, paths_m: Floats, range_m: float) -> Segments:
+    _, inward, offset_m = _fence_edges(scenario, hull=True)
+    uav, slot, edge = np.nonzero(_near(scenario, paths_m[..., :2] @ inward.T - offset_m, range_m))
+    return Segments(uav, slot, _level(inward[edge]), offset_m[edge])
+
+
+def _facing_notches(scenario: Scenario, paths_m: Floats, range_m: float) -> Segments:
+    edges_m, inward, _ = _fence_edges(scenario, hull=False)
+    ground_m = paths_m[..., :2]
     apart_m = np.linalg.norm(
         nearest_points(edges_m - ground_m[:, :, None, None])[..., 0, :], axis=-1
     )
@@ -180,7 +207,7 @@ def _reach_m(scenario: Scenario, range_m: float) -> float:
 
 
 def _near(scenario: Scenario, apart_m: Floats, range_m: float) -> Bools:
-    return np.minimum(apart_m[:, :-1], apart_m[:, 1:]) < _reach_m(scenario, range_m)
+    return np.asarray(np.minimum(apart_m[:, :-1], apart_m[:, 1:]) < _reach_m(scenario, range_m))
 
 
 def _longest_step_m(paths_m: Floats) -> float:
@@ -198,4 +225,5 @@ def _level(normal: Floats) -> Floats:
 def _unit(vectors: Floats) -> Floats:
     """East for a vector of no length."""
     length = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return np.where(length > 1e-9, vectors / np.maximum(length, 1e-9), np.eye(vectors.shape[-1])[0])
+    east = np.eye(vectors.shape[-1])[0]
+    return np.asarray(np.where(length > 1e-9, vectors / np.maximum(length, 1e-9), east))
