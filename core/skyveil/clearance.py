@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from skyveil.envelope import needed_envelope
 from skyveil.geometry import closest_approach_m, closest_pairs, fence_clearance_m
 from skyveil.plan import Plan
 from skyveil.trajectory import Trajectory
@@ -11,11 +12,15 @@ from skyveil.trajectory import Trajectory
 CLEARANCE_M = 1.0
 """To the fence, to keep-out zones, and to the floor of half the minimum separation."""
 
+_MORE_M_PER_MPS2 = 0.15
 _POINTS_PER_SLOT = 8
 
 
 def clearance_faults(plan: Plan) -> Iterator[str]:
-    """One line for each place where a plan that passes the checker is too tight to fly."""
+    """One line for each place where a plan that passes the checker is too tight to fly.
+
+    Height keeps no drones apart here: each must be able to land from wherever it is.
+    """
     scenario, flight = plan.scenario, plan.scenario.flight
     times_s = np.linspace(-0.5, scenario.slots + 0.5, (scenario.slots + 1) * _POINTS_PER_SLOT + 1)
     paths_m = np.array(
@@ -23,27 +28,22 @@ def clearance_faults(plan: Plan) -> Iterator[str]:
             Trajectory(path_m.tolist(), scenario.slot_s).positions_m(times_s * scenario.slot_s)
             for path_m in plan.position_m
         ]
-    )
-    mend = f"leave {CLEARANCE_M:g} m for tracking error"
+    )[..., :2]
+    # Tracking error grows with the turns that a plan asks for.
+    room_m = CLEARANCE_M + _MORE_M_PER_MPS2 * max(needed_envelope(plan).accel_mps2 - 2, 0)
+    mend = f"keep its pads and path {room_m:.2g} m away"
     for uav, path_m in zip(scenario.uavs, paths_m, strict=True):
-        if flight.fence_m and fence_clearance_m(flight.fence_m, path_m) < CLEARANCE_M:
+        if flight.fence_m and fence_clearance_m(flight.fence_m, path_m) < room_m:
             yield f"{uav.name}: its smoothed path grazes the fence; {mend}"
         for index, zone in enumerate(flight.keep_out):
-            distance_m = closest_approach_m(path_m[:, :2] - zone.centre_m).min()
-            if distance_m < zone.radius_m + CLEARANCE_M:
+            if closest_approach_m(path_m - zone.centre_m).min() < zone.radius_m + room_m:
                 yield f"{uav.name}: its smoothed path grazes keep-out zone {index}; {mend}"
 
-    # Drones climb and land straight up and down, so height does not keep them apart there.
     least_m = flight.min_separation_m / 2 + CLEARANCE_M
-    for where, part_m in (
-        ("in flight", paths_m),
-        ("at take-off", paths_m[:, [0, 0], :2]),
-        ("at landing", paths_m[:, [-1, -1], :2]),
-    ):
-        for first, second, _, distance_m in closest_pairs(part_m):
-            if distance_m < least_m - 1e-3:
-                yield (
-                    f"{scenario.uavs[first].name}, {scenario.uavs[second].name}: "
-                    f"{distance_m:.1f} m apart {where}; leave {least_m:g} m, which is half of "
-                    f"min_separation_m and {CLEARANCE_M:g} m for tracking error"
-                )
+    for first, second, _, distance_m in closest_pairs(paths_m):
+        if distance_m < least_m - 1e-3:
+            yield (
+                f"{scenario.uavs[first].name}, {scenario.uavs[second].name}: {distance_m:.1f} m "
+                f"apart over the ground; keep their pads and paths {least_m:g} m apart, which is "
+                f"half of min_separation_m and {CLEARANCE_M:g} m for tracking error"
+            )

@@ -60,7 +60,7 @@ class Section(BaseModel):
     def _refuse_blank(cls, value: Any) -> Any:
         # A blank `fence_m:` must not pass for "no fence".
         if value is None:
-            raise mistake("has no value; give it one, or remove the key if it is optional")
+            raise mistake("has no value; give one ([] for an empty list), or drop an optional key")
         return value
 
 
@@ -68,6 +68,11 @@ class _TextLoader(yaml.SafeLoader):
     """Leaves scalars as text for the schema to read: `1e6` is a number, `no` and `007` names."""
 
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+    yaml_constructors: ClassVar[dict[Any, Any]] = {
+        tag: constructor
+        for tag, constructor in yaml.SafeLoader.yaml_constructors.items()
+        if tag is None or tag.endswith((":null", ":str", ":seq", ":map"))
+    }
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()

@@ -78,7 +78,6 @@ class Recall(Addressed, frozen=True):
 
     pace: Pace | None
     """None if the schedule has not started."""
-    land: bool = True
 
 
 Order = Schedule | Launch | Start | Recall

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 from pydantic import Field, model_validator
 
+from skyveil import run_folder
 from skyveil.checker import require_valid
 from skyveil.documents import Section, mistake, read_json, validate
 from skyveil.errors import InputError
@@ -115,28 +116,32 @@ def load_plan(path: str | Path) -> Plan:
 
 
 def require_replaceable(path: Path) -> None:
-    """A plan may replace an older plan, but no other file, such as its own scenario."""
-    if not os.path.isfile(path) or path.stat().st_size == 0:  # noqa: PTH113 (it never raises)
+    """A plan may replace an older plan, but no other file, and not the one in a run folder."""
+    if not path.exists():
         return
     try:
-        is_plan = "format_version" in _read_document(path)
+        is_plan = path.is_file() and (
+            path.stat().st_size == 0 or {"scenario", "uavs", "users"} <= {*_read_document(path)}
+        )
     except (InputError, TypeError):
         is_plan = False
     if not is_plan:
         raise InputError(f"{path}: exists and is not a plan; name another file")
+    if path.name == run_folder.PLAN and (path.resolve().parent / run_folder.RECORDING).exists():
+        raise InputError(f"{path}: belongs to a run, which is never overwritten; name another file")
 
 
 def save_plan(plan: Plan, path: str | Path) -> None:
     """Write the plan whole or not at all, so that a failure leaves an older file as it was."""
-    path = Path(path)
     content = plan_to_json(plan) + b"\n"
-    require_replaceable(path)
-    draft = path.parent / f".plan-{os.getpid()}"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        require_replaceable(Path(path))
+        target = Path(path).resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.parent / f".plan-{os.getpid()}"
         try:
             draft.write_bytes(content)
-            draft.replace(path)
+            draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:

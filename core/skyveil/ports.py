@@ -26,7 +26,7 @@ class Port(Protocol):
     def send(self, now_s: float, message: Any) -> None: ...
 
 
-class Envelope(msgspec.Struct, Generic[Body], array_like=True):
+class _Sealed(msgspec.Struct, Generic[Body], array_like=True):
     version: int
     sender: str
     sequence: int
@@ -44,23 +44,23 @@ class _ZmqPort:
         self._socket.maxmsgsize = MOST_MESSAGE_BYTES
         self._name = name
         self._sequence = itertools.count()
-        self._decoder = msgspec.msgpack.Decoder(Envelope[accepts])
+        self._decoder = msgspec.msgpack.Decoder(_Sealed[accepts])
 
     def receive(self) -> list[Message]:
         messages = []
         while cast(int, self._socket.get(zmq.EVENTS)) & _READABLE:
             with contextlib.suppress(msgspec.DecodeError, UnicodeError):
-                envelope = self._decoder.decode(self._socket.recv_multipart()[-1])
-                if envelope.version == WIRE_VERSION:
-                    messages.append(envelope.body)
+                sealed = self._decoder.decode(self._socket.recv_multipart()[-1])
+                if sealed.version == WIRE_VERSION:
+                    messages.append(sealed.body)
         return messages
 
     def close(self) -> None:
         self._socket.close()
 
     def _seal(self, now_s: float, message: Addressed) -> bytes:
-        envelope = Envelope(WIRE_VERSION, self._name, next(self._sequence), now_s, message)
-        return msgspec.msgpack.encode(envelope)
+        sealed = _Sealed(WIRE_VERSION, self._name, next(self._sequence), now_s, message)
+        return msgspec.msgpack.encode(sealed)
 
 
 class Hub(_ZmqPort):

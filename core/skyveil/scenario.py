@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from skyveil.arrays import Floats
 from skyveil.documents import Section, mistake, read_yaml
+from skyveil.frames import Plane, scenario_plane
 
 MOST_BYTES = 1_000_000
 MOST_SLOTS = 10_000
@@ -54,6 +55,10 @@ class Origin(Section):
     lat_deg: float = Field(ge=-85, le=85)
     lon_deg: float = Field(ge=-180, le=180)
     alt_m: float = Field(ge=-500, le=9000)
+
+    @property
+    def plane(self) -> Plane:
+        return scenario_plane(self.lat_deg, self.lon_deg, self.alt_m)
 
 
 class KeepOut(Section):

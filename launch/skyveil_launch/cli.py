@@ -4,12 +4,13 @@ import itertools
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from skyveil import run_folder
 from skyveil.errors import InputError, SkyveilError
 from skyveil.progress import Progress
 
@@ -41,11 +42,10 @@ def demo(output: Path | None, on: str, seed: int) -> None:
     """Plan and fly a four-drone field scenario."""
     from skyveil_launch import api
     from skyveil_launch.profiles import find_profile
-    from skyveil_launch.runs import require_new_folder
 
     numbered = (Path(f"runs/demo-{number}") for number in itertools.count(1))
     folder = output or next(folder for folder in numbered if not folder.exists())
-    require_new_folder(folder)
+    run_folder.require_new(folder)
     find_profile(on)
     with _progress() as progress:
         made = api.plan(api.example_scenario(DEMO_SCENARIO), seed=seed, progress=progress)
@@ -62,7 +62,9 @@ def plan(scenario: Path, output: Path, method: str, policy: Path | None, seed: i
     """Plan roles, powers and paths for a SCENARIO file."""
     from skyveil.plan_file import require_replaceable, save_plan
     from skyveil.scenario import load_scenario
+    from skyveil_ground.mission.preflight import require_flyable
     from skyveil_ground.planning.planner import plan_mission
+    from skyveil_sim.embedded.airframe import ENVELOPE
 
     loaded = load_scenario(scenario)
     require_replaceable(output)
@@ -73,6 +75,10 @@ def plan(scenario: Path, output: Path, method: str, policy: Path | None, seed: i
             raise type(error)(f"{scenario}: {error}") from None
     save_plan(made, output)
     click.echo(f"Planned secrecy rate {made.secrecy_rate:.2f} bit/s/Hz. Plan: {output}")
+    try:
+        require_flyable(made, "embedded", ENVELOPE)
+    except InputError as error:
+        click.echo(f"Note: {error}", err=True)
 
 
 @skyveil.command()
@@ -123,7 +129,7 @@ def _fly(plan: "Plan", folder: Path, on: str, seed: int) -> None:
     )
     if result.tracking_rms_m is not None:
         click.echo(f"Tracking error: {result.tracking_rms_m:.2f} m RMS")
-    click.echo(f"Report: {folder / runs.REPORT}")
+    click.echo(f"Report: {folder / run_folder.REPORT}")
     if result.outcome != "completed":
         airborne = ", ".join(result.still_airborne) or "none"
         raise SkyveilError(f"the run {result.outcome}: {result.reason}. Still airborne: {airborne}")
@@ -151,7 +157,9 @@ def _progress() -> Iterator[Progress]:
             bar.update(task, description=stage, completed=min(share, 0.999))
             quarter = int(share * 4)
             if not console.is_terminal and (stage != told[0] or told[1] < quarter < 4):
-                click.echo(f"{stage} {quarter * 25}%" if stage == told[0] else stage, err=True)
+                # Ctrl-C also ends a `tee` that reads this, while the fleet has yet to get home.
+                with suppress(OSError):
+                    click.echo(f"{stage} {quarter * 25}%" if stage == told[0] else stage, err=True)
                 told = stage, quarter
 
         yield show

@@ -1,4 +1,4 @@
-"""Turns Ctrl-C and termination into something that a flight loop can act on calmly."""
+"""Turns Ctrl-C, termination and a closed terminal into a wish that the flight loop acts on."""
 
 import signal
 import threading
@@ -26,7 +26,9 @@ class Interrupts:
     def caught(self) -> Iterator[None]:
         with ExitStack() as stack:
             if threading.current_thread() is threading.main_thread():
-                for number in (signal.SIGINT, signal.SIGTERM):
+                under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+                hang_up = [] if under_nohup else [signal.SIGHUP]
+                for number in (signal.SIGINT, signal.SIGTERM, *hang_up):
                     before = signal.signal(number, lambda *_: self._times_s.append(self._clock()))
                     stack.callback(signal.signal, number, before)
             yield

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from skyveil.envelope import Envelope
 from skyveil.errors import InputError
-from skyveil.frames import scenario_plane
 from skyveil.mavlink.firmware import ARDUPILOT, PX4
 from skyveil.messages import VehicleConfig
 from skyveil.ports import LockstepUdpPort, UdpPort
@@ -39,7 +38,7 @@ class Profile:
     envelope: Envelope
     start: Callable[[Scenario, int, Path, ExitStack], list[Drone]]
     """From the scenario, the seed and the run folder. The stack stops what was started."""
-    find_firmware: Callable[[], object] = object
+    find_firmware: Callable[[], Path] | None = None
     real_time: bool = True
     tick_s: float = 0.02
 
@@ -92,9 +91,7 @@ def _px4_sih(scenario: Scenario, seed: int, folder: Path, stack: ExitStack) -> l
 
 
 def _home(scenario: Scenario, uav: Uav) -> sitl.Home:
-    origin = scenario.origin
-    plane = scenario_plane(origin.lat_deg, origin.lon_deg, origin.alt_m)
-    return sitl.Home(*plane.to_geodetic(*uav.start_m), origin.alt_m)
+    return sitl.Home(*scenario.origin.plane.to_geodetic(*uav.start_m), scenario.origin.alt_m)
 
 
 _SITL_ENVELOPE = airframe.ENVELOPE._replace(speed_mps=12, accel_mps2=3, airborne_s=math.inf)
@@ -112,5 +109,6 @@ def find_profile(name: str) -> Profile:
     if name.lower() not in PROFILES:
         raise InputError(f"there is no profile {name}; choose from {', '.join(PROFILES)}")
     profile = PROFILES[name.lower()]
-    profile.find_firmware()
+    if profile.find_firmware:
+        profile.find_firmware()
     return profile

@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing
 from importlib.metadata import version
 from pathlib import Path
 
+from skyveil import run_folder
 from skyveil.errors import InputError
 from skyveil.messages import Abort
 from skyveil.plan import Plan
@@ -22,17 +23,7 @@ from skyveil_launch.interrupts import Interrupts
 from skyveil_launch.profiles import Profile, find_profile
 from skyveil_launch.testbed import Testbed
 
-RECORDING, REPORT, SUMMARY, PLAN = "recording.mcap", "report.html", "summary.json", "plan.json"
 _OPEN_FILES = 4096
-
-
-def require_new_folder(folder: Path) -> None:
-    try:
-        taken = folder.exists() and (not folder.is_dir() or any(folder.iterdir()))
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be used: {error.strerror}") from None
-    if taken:
-        raise InputError(f"{folder}: already exists, and a run never overwrites; name a new folder")
 
 
 def fly(
@@ -51,24 +42,26 @@ def fly(
     started_s, folder = time.monotonic(), Path(folder)
     profile = find_profile(on)
     require_flyable(plan, profile.name, profile.envelope)
-    require_new_folder(folder)
+    run_folder.require_new(folder)
     settings = {"profile": profile.name, "seed": str(seed), "skyveil": version("skyveil")}
     interrupts = Interrupts(time.monotonic)
     with interrupts.caught():
         try:
             folder.mkdir(parents=True, exist_ok=True)
             # Made exclusively, so of two runs that race for one folder only one goes on.
-            recorder = Recorder(folder / RECORDING, plan, settings)
+            recorder = Recorder(folder / run_folder.RECORDING, plan, settings)
         except OSError as error:
             raise InputError(f"{folder}: cannot be written: {error.strerror}") from None
         with closing(recorder):
-            save_plan(plan, folder / PLAN)
+            save_plan(plan, folder / run_folder.PLAN)
             _run(plan, profile, seed, folder, recorder, interrupts, progress)
         progress("Writing the report", 0)
-        result = evaluate(read_recording(folder / RECORDING))
-        (folder / REPORT).write_text(render_report(result), encoding="utf-8")
+        result = evaluate(read_recording(folder / run_folder.RECORDING))
+        (folder / run_folder.REPORT).write_text(render_report(result), encoding="utf-8")
         summary = result.summary() | {"wall_s": round(time.monotonic() - started_s, 3)}
-        (folder / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+        (folder / run_folder.SUMMARY).write_text(
+            json.dumps(summary, indent=2) + "\n", encoding="utf-8"
+        )
     return result
 
 

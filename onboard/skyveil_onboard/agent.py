@@ -8,6 +8,7 @@ from skyveil.messages import (
     Mavlink,
     Measurement,
     Message,
+    Order,
     Phase,
     Recall,
     Schedule,
@@ -18,6 +19,8 @@ from skyveil_onboard.pilot import Pilot
 from skyveil_onboard.radio_schedule import RadioSchedule
 
 STATUS_EVERY_S = 1.0
+GUARD_ON_S = 0.125
+"""A drone in trouble jams on this long, so that its user is recalled before the noise ends."""
 
 
 class Agent:
@@ -41,13 +44,13 @@ class Agent:
                 case Measurement():
                     outputs.append(message)
                 case Schedule() | Launch() | Start() | Recall():
-                    self._obey(message)
+                    self._obey(now_s, message)
         phase, problem = Phase.READY, None
         if self._pilot:
             outputs += self._pilot.step(now_s, datagrams)
             phase, problem = self._pilot.phase, self._pilot.problem
             if problem:
-                self._radio.stop()
+                self._radio.stop_by(now_s + GUARD_ON_S)
         outputs += self._radio.step(now_s)
 
         status = Status(self._name, phase, self._digest, self._radio.start_s, problem)
@@ -56,7 +59,7 @@ class Agent:
             outputs.append(status)
         return outputs
 
-    def _obey(self, order: Schedule | Launch | Start | Recall) -> None:
+    def _obey(self, now_s: float, order: Order) -> None:
         """The first schedule and the first start stand; a repeat changes nothing."""
         match order:
             case Schedule() if self._digest is None:
@@ -65,7 +68,7 @@ class Agent:
             case Start() if self._digest and self._radio.start_s is None:
                 self._radio.start_s = order.start_s
             case Recall():
-                self._radio.stop()
+                self._radio.stop_by(now_s)
             case Schedule() | Start():
                 return
         if self._pilot:

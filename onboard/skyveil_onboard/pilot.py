@@ -52,7 +52,6 @@ class Pilot:
         self._in_control = False
         self._launched = False
         self._pace: Pace | None = None
-        self._recall: Recall | None = None
 
     def obey(self, order: Order) -> None:
         match order:
@@ -65,9 +64,9 @@ class Pilot:
             case Start():
                 self._pace = self._pace or Pace(order.start_s)
             case Recall():
-                self._recall, self._pace = order, order.pace or self._pace
+                self._pace = order.pace or self._pace
                 if self.phase not in (Phase.FLYING, Phase.LANDING, Phase.RELEASED, Phase.DOWN):
-                    self._script = self._land()
+                    self._land()
 
     def step(self, now_s: float, datagrams: Iterable[bytes]) -> list[Message]:
         outputs: list[Message] = []
@@ -81,8 +80,11 @@ class Pilot:
         try:
             next(self._script, None)
         except ProtocolError as error:
-            given_up = self.phase == Phase.LANDING
-            self._fail(str(error), self._release() if given_up else self._land())
+            self._report(str(error))
+            if self.phase == Phase.LANDING:
+                self._release()
+            else:
+                self._land()
         if navigation and self._course:
             navigation.steer(self._course.at(now_s + navigation.lead_s()))
         if data := self._session.take_outgoing():
@@ -93,17 +95,30 @@ class Pilot:
         session = self._session
         if not (session.armed and session.in_mode(Mode.SETPOINTS)):
             # A pilot or a failsafe has taken over, and is never fought.
-            self._fail(session.explain("left the mode that Skyveil flies in"), self._release())
+            self._report(session.explain("left the mode that Skyveil flies in"))
+            self._release()
         elif session.now_s - navigation.fix_s > STALE_AFTER_S:
-            self._fail(f"reported no position for {STALE_AFTER_S:g} s", self._land())
+            self._report(f"reported no position for {STALE_AFTER_S:g} s")
+            self._land()
         elif self.phase == Phase.FLYING and self._course:
             wanted_m = self._course.at(navigation.fix_s).position_m
             if math.dist(navigation.position_m, wanted_m) > OFF_COURSE_M:
-                self.problem = self.problem or f"is more than {OFF_COURSE_M:g} m off course"
+                self._report(f"is more than {OFF_COURSE_M:g} m off course")
 
-    def _fail(self, problem: str, script: Exchange[None]) -> None:
+    def _report(self, problem: str) -> None:
         self.problem = self.problem or problem
-        self._script, self._in_control = script, False
+
+    def _land(self) -> None:
+        """Drop what is under way and come straight down. One that Skyveil never armed is left."""
+        if self.phase in (Phase.PREPARING, Phase.READY):
+            self._release()
+        else:
+            self.phase, self._in_control, self._script = Phase.LANDING, False, self._landing()
+
+    def _release(self) -> None:
+        """Send nothing more, and wait for the drone to be disarmed."""
+        self._course = None
+        self.phase, self._in_control, self._script = Phase.RELEASED, False, self._until_down()
 
     def _mission(self, navigation: Navigation, trajectory: Trajectory) -> Exchange[None]:
         session = self._session
@@ -127,18 +142,17 @@ class Pilot:
         self.phase = Phase.FLYING
         while self._pace:
             self._course = Course(trajectory, self._pace)
-            if self._course.is_over(session.now_s) and (not self._recall or self._recall.land):
+            if self._course.is_over(session.now_s):
                 break
             yield
         yield from session.wait(SETTLE_S)
-        yield from self._land()
+        self._land()
 
     def _prepare(self, navigation: Navigation, pad_m: tuple[float, float]) -> Exchange[None]:
         session = self._session
         yield from session.connect()
         if session.armed:
-            self._fail("is already armed", self._release())
-            yield
+            raise ProtocolError("is already armed; land and disarm it")
         for message_id, rate_hz in STREAMS_HZ.items():
             yield from commands.set_stream_rate(session, message_id, rate_hz)
         yield from session.require(
@@ -166,21 +180,15 @@ class Pilot:
             20, lambda: navigation.position_m[2] > 0.85 * height_m, "did not take off"
         )
 
-    def _land(self) -> Exchange[None]:
+    def _landing(self) -> Exchange[None]:
         session = self._session
-        may_be_armed = self.phase not in (Phase.PREPARING, Phase.READY)
-        self.phase, self._in_control = Phase.LANDING, False
         # An arming command may still be on its way, so one more heartbeat must show the outcome.
-        if may_be_armed and (
-            yield from session.wait(commands.CONFIRM_WITHIN_S, lambda: session.armed)
-        ):
+        if (yield from session.wait(commands.CONFIRM_WITHIN_S, lambda: session.armed)):
             yield from commands.set_mode(session, Mode.LAND)
-            self._course = None
-            yield from session.wait(math.inf, lambda: not session.armed)
-        self._course, self.phase = None, Phase.DOWN
+        self._course = None
+        yield from self._until_down()
 
-    def _release(self) -> Exchange[None]:
-        self._course, self.phase = None, Phase.RELEASED
+    def _until_down(self) -> Exchange[None]:
         yield from self._session.wait(math.inf, lambda: not self._session.armed)
         self.phase = Phase.DOWN
 

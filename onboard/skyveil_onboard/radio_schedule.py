@@ -1,5 +1,6 @@
 """Hands a node's radio tasks to its radio, timed to the slot boundaries."""
 
+import math
 from collections import deque
 
 from skyveil.messages import Message, Operate, RadioTask, Schedule, Silence
@@ -14,18 +15,19 @@ class RadioSchedule:
         self._name = name
         self._tasks: deque[RadioTask] = deque()
         self._slot_s = 0.0
-        self._stopped = self._silenced = False
+        self._stop_s = math.inf
+        self._silenced = False
 
     def load(self, schedule: Schedule) -> None:
         self._tasks = deque(sorted(schedule.tasks, key=lambda task: task.slot))
         self._slot_s = schedule.slot_s
 
-    def stop(self) -> None:
-        """For good: nothing goes on the air after this."""
-        self._stopped = True
+    def stop_by(self, time_s: float) -> None:
+        """For good: nothing goes on the air after that."""
+        self._stop_s = min(self._stop_s, time_s)
 
     def step(self, now_s: float) -> list[Message]:
-        if self._stopped:
+        if now_s >= self._stop_s:
             silenced, self._silenced = self._silenced, True
             return [] if silenced else [Silence(self._name, now_s)]
         due: list[Message] = []

@@ -97,9 +97,9 @@ def test_a_path_may_touch_what_it_may_not_fly_against():
     assert fence.startswith("uav2: its smoothed path grazes the fence")
 
 
-def test_drones_stacked_over_one_pad_cannot_take_off():
+def test_drones_stacked_over_each_other_are_not_flown():
     plan = straight([[(0, 0), (50, 0)], [(0, 0), (0, 50)]], max_altitude_m=40)
     plan.position_m[1, :, 2] = 40
     assert check(plan) == []
     (fault,) = clearance_faults(plan)
-    assert "0.0 m apart at take-off" in fault
+    assert "0.0 m apart over the ground" in fault

@@ -1,4 +1,5 @@
 import json
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -40,14 +41,29 @@ def test_a_broken_plan_is_not_written_and_the_old_one_stays(tmp_path):
     assert load_plan(path).secrecy_rate == PLAN.secrecy_rate
 
 
-def test_a_plan_replaces_only_a_plan(tmp_path):
+def test_a_plan_replaces_an_older_plan(tmp_path):
     save_plan(PLAN, tmp_path / "plan.json")
     save_plan(loop_plan(4), tmp_path / "plan.json")
     assert len(load_plan(tmp_path / "plan.json").scenario.uavs) == 4
-    (tmp_path / "site.yaml").write_text(FIELD_YAML)
+
+
+@pytest.mark.parametrize("text", [FIELD_YAML, '{"format_version": 1, "mine": 2}', "7"])
+def test_another_file_is_not_replaced(tmp_path, text):
+    (tmp_path / "mine").write_text(text)
     with pytest.raises(InputError, match="is not a plan"):
-        save_plan(PLAN, tmp_path / "site.yaml")
-    assert (tmp_path / "site.yaml").read_text() == FIELD_YAML
+        save_plan(PLAN, tmp_path / "mine")
+    assert (tmp_path / "mine").read_text() == text
+
+
+def test_pipes_folders_and_runs_are_not_replaced_and_links_are_followed(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "link").symlink_to("plan.json")
+    save_plan(PLAN, tmp_path / "link")
+    assert (tmp_path / "link").is_symlink()
+    (tmp_path / "recording.mcap").touch()
+    for name, told in [("pipe", "not a plan"), (".", "not a plan"), ("plan.json", "to a run")]:
+        with pytest.raises(InputError, match=told):
+            save_plan(PLAN, tmp_path / name)
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,7 @@ def edited(old, new):
         ("strict", "loose", "pairing: found 'loose'; it should be 'adaptive' or 'strict'"),
         ("[220, -220], [220, 220]", "[220, 220], [220, -220]", "fence_m: crosses itself"),
         ("name: field", "name:\N{NO-BREAK SPACE}field", "no-break spaces"),
+        ("slots: 90", "slots: !!bool x", "line 6: not valid YAML"),
         ("  lat_deg", "\tlat_deg", "line 3: not valid YAML"),
     ],
 )  # fmt: skip

@@ -99,6 +99,9 @@ def test_a_mode_change_by_someone_else_is_not_fought_and_ends_the_mission(fly_wi
     assert (result.outcome, result.still_airborne) == ("failed", ())
     assert result.reason.startswith(f"uav{uav + 1} left the mode")
     assert max(each.end_s for each in emissions) <= START_S + 10 + 1.2
+    # uav2 was guarding gu1, who must never be heard without it.
+    last_s = {each.node: each.end_s for each in sorted(emissions, key=lambda each: each.end_s)}
+    assert last_s["gu1"] <= last_s["uav2"]
     assert result.min_separation_m > 5
     assert_on_pad(result, 1 - uav)
 
@@ -147,6 +150,38 @@ def test_a_drone_blown_off_course_ends_the_mission(fly_with):
     assert (result.reason, result.still_airborne) == ("uav1 is more than 5 m off course", ())
     assert max(each.end_s for each in emissions) <= START_S + 7
     assert_on_pad(result, 0)
+
+
+def test_a_take_over_as_the_landing_begins_is_not_fought(fly_with):
+    modes = []
+
+    def take_over(first, second):
+        if first.commander.mode == Mode.LAND and not modes:
+            first.commander.set_mode(Mode.RETURN)
+        if first.commander.mode == Mode.RETURN or modes:
+            modes.append(first.commander.mode)
+
+    result, _, _ = fly_with(START_S, take_over)
+    assert set(modes) == {Mode.RETURN}
+    assert (result.outcome, result.reason) == ("failed", "uav1 was put in another mode than Land")
+
+
+def test_an_interrupt_during_the_landing_changes_nothing(fly_with):
+    result, _, _ = fly_with(START_S + 64, lambda *_: Abort("interrupted"))
+    assert result.outcome == "completed"
+
+
+def test_a_drone_that_is_found_flying_is_left_alone_and_reported(fly_with):
+    def launch(first, second):
+        if not first.commander.armed:
+            first._airframe.position_m[2] = 20
+            first.commander.set_mode(Mode.LAND)
+            first.commander.set_mode(Mode.HOLD)
+            first.commander.armed = True
+
+    result, emissions, _ = fly_with(0, launch)
+    assert result.reason.startswith("uav1 is already armed")
+    assert (result.still_airborne, emissions) == (("uav1",), [])
 
 
 def test_nobody_takes_off_if_one_drone_stands_in_the_wrong_place(fly_with):

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import defaultdict
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -11,8 +12,8 @@ from mcap.reader import make_reader
 
 from builders import loop_plan
 from skyveil.errors import InputError
-from skyveil.messages import AgentConfig, Emission, Start, Steps
-from skyveil.recording import read_recording
+from skyveil.messages import AgentConfig, Emission, Recall, Start, Steps
+from skyveil.recording import Recorder, read_recording
 from skyveil_ground.report.page import render_report
 from skyveil_ground.report.results import evaluate
 from skyveil_launch.runs import fly
@@ -108,15 +109,29 @@ def test_a_recording_cut_off_in_flight_gives_what_came_before(folder, recording,
     whole = (folder / "recording.mcap").read_bytes()
     (tmp_path / "cut.mcap").write_bytes(whole[: int(len(whole) * share)])
     result = evaluate(read_recording(tmp_path / "cut.mcap"))
-    assert result.outcome == "failed"
+    assert (result.outcome, len(result.still_airborne)) == ("failed", 4)
     assert 0 < result.measured.secrecy_rate < evaluate(recording).measured.secrecy_rate
 
 
-def test_a_transmission_outside_the_plan_is_counted(recording):
-    quieter_w = PLAN.user_power_w.copy()
-    quieter_w[0, 5:8] = 0
-    other = replace(recording, plan=replace(PLAN, user_power_w=quieter_w))
-    assert evaluate(other).unplanned_transmit_s == 3
+@pytest.mark.parametrize(
+    ("emission", "unplanned_s"),
+    [
+        (Emission("gu1", 5, 0, 0.03, 5, 6), 0),
+        (Emission("gu1", 5, 0, 0.04, 5, 6), 1),
+        (Emission("gu1", 5, 1, 0.03, 5, 6), 1),
+        (Emission("gu1", 5, 0, 0.03, 4.75, 6.5), 0.75),
+        (Emission("uav1", 5, 0, 0.001, 5, 6), 1),
+        (Emission("eu1", 5, 0, 0.001, 5, 6), 1),
+        (Emission("gu1", 9, 0, 0.03, 9, 10), 0.25),
+    ],
+    ids=["planned", "power", "channel", "time", "role", "probe", "recalled"],
+)
+def test_a_transmission_outside_the_plan_is_counted(tmp_path, emission, unplanned_s):
+    with closing(Recorder(tmp_path / "made.mcap", PLAN, {})) as recorder:
+        recorder.write(0, Start("gu1", 0))
+        recorder.write(9.75, Recall("gu1", None))
+        recorder.write(10, emission)
+    assert evaluate(read_recording(tmp_path / "made.mcap")).unplanned_transmit_s == unplanned_s
 
 
 def test_the_report_is_self_contained_and_shows_the_three_rates(folder):

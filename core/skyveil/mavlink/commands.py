@@ -78,14 +78,18 @@ def request_message(session: Session, message_id: int) -> Exchange[Packet]:
 
 
 def set_mode(session: Session, mode: Mode) -> Exchange[None]:
+    """Gives way at once if a pilot or a failsafe chooses another mode meanwhile."""
+    before = session.custom_mode
     yield from _achieve(
         session,
         f"enter {mode.value} mode",
-        lambda: session.in_mode(mode),
+        lambda: session.in_mode(mode) or session.custom_mode != before,
         mav.MAV_CMD_DO_SET_MODE,
         mav.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED,
         *session.firmware.modes[mode],
     )
+    if not session.in_mode(mode):
+        raise ProtocolError(session.explain(f"was put in another mode than {mode.value}"))
 
 
 def set_armed(session: Session, armed: bool) -> Exchange[None]:

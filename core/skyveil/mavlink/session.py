@@ -89,9 +89,12 @@ class Session:
         health = status.onboard_control_sensors_health if status else 0
         return bool(health & mav.MAV_SYS_STATUS_PREARM_CHECK)
 
+    @property
+    def custom_mode(self) -> int:
+        return int(self.latest[mav.MAVLINK_MSG_ID_HEARTBEAT].custom_mode)
+
     def in_mode(self, mode: Mode) -> bool:
-        custom_mode: int = self.latest[mav.MAVLINK_MSG_ID_HEARTBEAT].custom_mode
-        return custom_mode == self.firmware.custom_mode(mode)
+        return self.custom_mode == self.firmware.custom_mode(mode)
 
     def explain(self, what: str) -> str:
         """`what`, with the autopilot's last warning, which usually holds the cause."""

@@ -63,7 +63,7 @@ class MissionControl:
         return min(max(schedule_s / self._plan.scenario.duration_s, 0), 1)
 
     def airborne(self) -> tuple[str, ...]:
-        return tuple(name for name in self._not_down() if self._sessions[name].armed)
+        return tuple(name for name, session in self._sessions.items() if session.armed)
 
     def step(self, now_s: float, inputs: list[Message]) -> list[Message]:
         self._now_s, self._outputs = now_s, []
@@ -87,29 +87,35 @@ class MissionControl:
         return self._outputs
 
     def _mission(self) -> Exchange[None]:
-        outcome: Outcome = "completed"
-        reason = None
+        stop = None
         try:
             yield from self._prepare()
             yield from self._fly()
-        except _Stop as stop:
-            outcome, reason = stop.outcome, stop.reason
+        except _Stop as raised:
+            stop = raised
             if not self._halting():
-                self._announce(f"Radios off, returning to the pads: {reason}")
-                self._recall(self._pace and self._monitor.way_home(self._pace, self._now_s))
-
-        within_s = self._plan.scenario.duration_s + self._vertical_s()
-        deadline_s = self._now_s + within_s
-        # The last soundings are still on their way when the slots end.
-        earliest_s = self._now_s + 1
-        while (self._not_down() and self._now_s < deadline_s) or self._now_s < earliest_s:
-            if trouble := self._halt_if_in_conflict() or self._problem():
-                outcome, reason = "failed", reason if outcome == "failed" else trouble
-            yield
-        if airborne := self.airborne():
-            outcome, reason = "failed", reason or f"not all drones landed within {within_s:.0f} s"
+                self._announce(f"Radios off, recalling the fleet: {stop.reason}")
+                pace = self._pace
+                self._recall(self._monitor.way_home(pace, self._now_s) if pace else None)
+        trouble = yield from self._come_down()
+        if trouble and not (stop and stop.outcome == "failed"):
+            stop = _Stop("failed", trouble)
         self._announce("Finished")
-        self._outputs.append(Finished(outcome, reason, airborne))
+        outcome: Outcome = stop.outcome if stop else "completed"
+        self._outputs.append(Finished(outcome, stop.reason if stop else None, self.airborne()))
+
+    def _come_down(self) -> Exchange[str | None]:
+        """Returns the first thing that went wrong on the way."""
+        within_s = self._plan.scenario.duration_s + self._vertical_s()
+        began_s, trouble = self._now_s, None
+        # The last soundings are still on their way when the slots end.
+        while not self._all_down() or self._now_s < began_s + 1:
+            conflict = self._halt_if_in_conflict()
+            trouble = trouble or conflict or self._problem()
+            if self._now_s > began_s + within_s:
+                return trouble or f"not all drones landed within {within_s:.0f} s"
+            yield
+        return trouble
 
     def _prepare(self) -> Exchange[None]:
         agents, status = self._schedules, self._statuses
@@ -208,25 +214,22 @@ class MissionControl:
             return None
         reason = f"{pair[0]} and {pair[1]} were about to come too close"
         self._announce(f"Radios off, halting to land: {reason}")
-        halt = self._monitor.halt(pace, self._now_s)
-        self._recall(halt, hover=self._monitor.stacked(halt, self._telemetry, adrift))
+        self._recall(self._monitor.halt(pace, self._now_s))
         return reason
 
     def _halting(self) -> bool:
         return self._pace is not None and self._pace.goal_rad == STILL_RAD
 
-    def _recall(self, pace: Pace | None, hover: Iterable[str] = ()) -> None:
+    def _recall(self, pace: Pace | None) -> None:
         self._pace = pace
         # Users come before drones, so that none is heard after its jammer has stopped.
-        self._outputs += [
-            Recall(name, pace, name not in hover) for name in reversed(self._schedules)
-        ]
+        self._outputs += [Recall(name, pace) for name in reversed(self._schedules)]
 
     def _phase(self, name: str) -> Phase:
         return self._statuses[name].phase if name in self._statuses else Phase.DOWN
 
-    def _not_down(self) -> list[str]:
-        return [name for name in self._sessions if self._phase(name) != Phase.DOWN]
+    def _all_down(self) -> bool:
+        return not self.airborne() and all(self._phase(n) == Phase.DOWN for n in self._sessions)
 
     def _vertical_s(self) -> float:
         return 90 + self._plan.scenario.flight.ceiling_m / SLOWEST_VERTICAL_MPS

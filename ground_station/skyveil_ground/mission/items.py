@@ -4,7 +4,6 @@ import numpy as np
 import shapely
 
 from skyveil.arrays import Floats
-from skyveil.frames import scenario_plane
 from skyveil.geometry import closest_approach_m
 from skyveil.mavlink.codec import mav
 from skyveil.mavlink.missions import MISSION, MOST_ITEMS, Item
@@ -67,7 +66,5 @@ def _corners(path_m: Floats, most: int) -> list[int]:
 
 
 def _degrees_e7(scenario: Scenario, east_m: float, north_m: float) -> tuple[int, int]:
-    origin = scenario.origin
-    plane = scenario_plane(origin.lat_deg, origin.lon_deg, origin.alt_m)
-    lat_deg, lon_deg = plane.to_geodetic(east_m, north_m)
+    lat_deg, lon_deg = scenario.origin.plane.to_geodetic(east_m, north_m)
     return round(lat_deg * 1e7), round(lon_deg * 1e7)

@@ -48,29 +48,19 @@ class Monitor:
     def conflict(
         self, pace: Pace, now_s: float, telemetry: Mapping[str, Telemetry], adrift: Collection[str]
     ) -> tuple[str, str] | None:
-        """Two drones that would pass under the floor if the fleet put off halting any longer."""
+        """Two drones that would pass under the floor if the fleet put off halting any longer.
+
+        Height does not count, since a drone that is adrift may be on its way down.
+        """
         late = self.halt(pace, now_s + _MARGIN_S)
         times_s = np.linspace(now_s, late.steady_from_s, _POINTS)
         schedule_s = [(pace if t < late.at_s else late).place(t).schedule_s for t in times_s]
         paths_m = self._predict(pace, times_s, np.array(schedule_s), telemetry, adrift)
-        for first, second, _, distance_m in closest_pairs(paths_m):
+        for first, second, _, distance_m in closest_pairs(paths_m[..., :2]):
             names = self._names[first], self._names[second]
             if distance_m < self._floor_m and not set(names) <= set(adrift):
                 return names
         return None
-
-    def stacked(
-        self, halt: Pace, telemetry: Mapping[str, Telemetry], adrift: Collection[str]
-    ) -> set[str]:
-        """The drones that would stop above another, and so must not land."""
-        times_s = np.full(2, halt.steady_from_s)
-        schedule_s = np.full(2, halt.place(halt.steady_from_s).schedule_s)
-        stops_m = self._predict(halt, times_s, schedule_s, telemetry, adrift)
-        return {
-            self._names[max(first, second, key=lambda uav: stops_m[uav, 0, 2])]
-            for first, second, _, distance_m in closest_pairs(stops_m[..., :2])
-            if distance_m < self._floor_m < abs(stops_m[first, 0, 2] - stops_m[second, 0, 2])
-        }
 
     def _predict(
         self,

@@ -29,9 +29,7 @@ def require_flyable(plan: Plan, vehicles: str, envelope: Envelope) -> None:
         if needed > most * TOLERANCE_RATIO
     ]
     if plan.scenario.flight.altitude_m < LOWEST_M:
-        faults.append(
-            f"it flies too near the ground; set flight.altitude_m to {LOWEST_M:g} or more"
-        )
+        faults.append(f"it is too near the ground; raise flight.altitude_m to {LOWEST_M:g}")
     if (count := len(fence_items(plan))) > MOST_ITEMS[FENCE]:
         faults.append(f"it has {count} fence corners and zones, and {MOST_ITEMS[FENCE]} are stored")
     faults += clearance_faults(plan)

@@ -6,15 +6,16 @@ import jinja2
 import numpy as np
 
 from skyveil.arrays import Floats
+from skyveil.envelope import needed_envelope
 from skyveil.plan import Role
 from skyveil.scenario import db_to_ratio
 from skyveil_ground.report import svg
 from skyveil_ground.report.results import FlightResult, Track
 
-POWER_RANGE_DB = 40
+POWER_RANGE_DB = 30
 
 _MAP_PX = (52, 500)
-_TIME_PX = (110, 1030)
+_TIME_PX = (110, 990)
 _CHART_PX = (190, 10)
 _ROW_PX = (30, 4)
 
@@ -35,6 +36,7 @@ def render_report(result: FlightResult) -> str:
         map=_map(result),
         roles=_roles(result, time),
         powers=_powers(result, time),
+        corner_cut_m=needed_envelope(result.plan).accel_mps2 * result.plan.scenario.slot_s**2 / 8,
         power_range_db=POWER_RANGE_DB,
         rates=_rates(result, time),
         errors=_errors(result, time),
@@ -109,25 +111,27 @@ def _roles(result: FlightResult, time: svg.Scale) -> list[list[dict[str, Any]]]:
 
 
 def _powers(result: FlightResult, time: svg.Scale) -> list[dict[str, Any]]:
+    """Each row is scaled to its own highest power, since jammers often need very little."""
     plan, sent, scenario = result.plan, result.as_flown, result.plan.scenario
-    radio, y = scenario.radio, svg.Scale(0, POWER_RANGE_DB, *_ROW_PX)
+    y = svg.Scale(0, POWER_RANGE_DB, *_ROW_PX)
 
-    def staircase(share_of_peak: Floats) -> str:
-        return svg.steps(time, y, 10 * np.log10(1 + share_of_peak * db_to_ratio(POWER_RANGE_DB)))
-
-    groups = (
-        ("collect", scenario.users, radio.user_peak_power_w, plan.user_power_w, sent.user_power_w),
-        ("jam", scenario.uavs, radio.jam_peak_power_w, plan.jam_power_w, sent.jam_power_w),
-    )
-    return [
-        {
-            "name": node.name,
+    def row(style: str, name: str, planned_w: Floats, sent_w: Floats) -> dict[str, Any]:
+        highest_w = planned_w.max()
+        floor_w = (highest_w or 1) * db_to_ratio(-POWER_RANGE_DB)
+        return {
+            "name": name,
             "style": style,
-            "planned": staircase(planned_w[index] / peak_w),
-            "sent": staircase(sent_w[index] / peak_w),
+            "highest_dbm": 10 * np.log10(1000 * highest_w) if highest_w > 0 else None,
+            "planned": svg.steps(time, y, 10 * np.log10(np.maximum(planned_w / floor_w, 1))),
+            "sent": svg.steps(time, y, 10 * np.log10(np.maximum(sent_w / floor_w, 1))),
         }
-        for style, nodes, peak_w, planned_w, sent_w in groups
-        for index, node in enumerate(nodes)
+
+    return [
+        row("collect", user.name, plan.user_power_w[index], sent.user_power_w[index])
+        for index, user in enumerate(scenario.users)
+    ] + [
+        row("jam", uav.name, plan.jam_power_w[index], sent.jam_power_w[index])
+        for index, uav in enumerate(scenario.uavs)
     ]
 
 

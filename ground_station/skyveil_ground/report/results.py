@@ -15,6 +15,7 @@ from skyveil.radio_model import rate
 from skyveil.recording import Recording
 from skyveil.trajectory import Trajectory
 
+_ALOFT_ABOVE_M = 0.5
 _SAME_INSTANT_S = 1e-6
 _SEPARATION_EVERY_S = 0.05
 
@@ -98,7 +99,12 @@ def evaluate(recording: Recording) -> FlightResult:
     tracks = _tracks(recording, start_s)
     emissions = recording.all(Emission)
     as_flown = _as_flown(plan, tracks, emissions, start_s)
-    cut_off = Finished("failed", "the recording ends before the run did", ())
+    aloft = tuple(
+        uav.name
+        for uav, track in zip(scenario.uavs, tracks, strict=True)
+        if track.position_m[-1, 2] > _ALOFT_ABOVE_M
+    )
+    cut_off = Finished("failed", "the recording ends before the run did", aloft)
     end = next(iter(recording.all(Finished)), cut_off)
     return FlightResult(
         outcome=end.outcome,
@@ -154,7 +160,8 @@ def _as_flown(plan: Plan, tracks: list[Track], emissions: list[Emission], start_
     sent_w = _powers_by_name(flown)
     for emission in emissions:
         # A slot is scored at its end, so one that was cut short carries nothing.
-        if emission.end_s >= start_s + (emission.slot + 1) * slot_s - _SAME_INSTANT_S:
+        whole = emission.end_s >= start_s + (emission.slot + 1) * slot_s - _SAME_INSTANT_S
+        if whole and emission.node in sent_w:
             sent_w[emission.node][emission.slot] = emission.power_w
     return flown
 

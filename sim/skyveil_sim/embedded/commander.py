@@ -51,8 +51,11 @@ class Commander:
     def set_armed(self, armed: bool) -> bool:
         if armed == self.armed:
             return True
-        if refusal := self.arming_refusal() if armed else not self._airframe.landed and "in flight":
-            self.warnings.append(f"{'Arming' if armed else 'Disarming'} denied: {refusal}")
+        if armed and (refusal := self.arming_refusal()):
+            self.warnings.append(f"Arming denied: {refusal}")
+            return False
+        if not (armed or self._airframe.landed):
+            self.warnings.append("Disarming denied: in flight")
             return False
         self.armed, self._busy_s = armed, self._now_s
         self._has_flown = self._taking_off = False

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from skyveil.frames import scenario_plane
 from skyveil.mavlink.codec import Codec, Packet, mav
 from skyveil.mavlink.commands import POSITION_VELOCITY_ACCELERATION
 from skyveil.mavlink.firmware import PX4, Firmware
@@ -34,7 +33,7 @@ class Vehicle:
         rng: np.random.Generator,
     ) -> None:
         self._name, self._firmware, self._airframe = name, firmware, airframe
-        self._plane = scenario_plane(origin.lat_deg, origin.lon_deg, origin.alt_m)
+        self._plane = origin.plane
         self._ground_amsl_m = origin.alt_m
         zero_m = (airframe.position_m + rng.uniform(-1, 1, 3) * _ORIGIN_SPREAD_M).tolist()
         self._zero = self._to_global(*zero_m)
@@ -113,16 +112,15 @@ class Vehicle:
 
     def _obey(self, link: Codec, packet: Packet) -> int:
         px4, commander = self._firmware is PX4, self.commander
+        done = True
         match packet.command:
-            case mav.MAV_CMD_SET_MESSAGE_INTERVAL if (
-                px4 and packet.param1 == mav.MAVLINK_MSG_ID_HEARTBEAT
-            ):
-                return int(mav.MAV_RESULT_FAILED)
-            case mav.MAV_CMD_SET_MESSAGE_INTERVAL if done := packet.param1 in self._reports:
+            case mav.MAV_CMD_SET_MESSAGE_INTERVAL if packet.param1 in self._reports:
+                if px4 and packet.param1 == mav.MAVLINK_MSG_ID_HEARTBEAT:
+                    return int(mav.MAV_RESULT_FAILED)
                 stream = link, int(packet.param1)
-                self._every_s[stream] = math.inf if packet.param2 < 0 else packet.param2 / 1e6 or 1
+                self._every_s[stream] = packet.param2 / 1e6 or 1.0
                 self._due_s[stream] = math.inf if packet.param2 < 0 else 0.0
-            case mav.MAV_CMD_REQUEST_MESSAGE if done := packet.param1 in self._reports:
+            case mav.MAV_CMD_REQUEST_MESSAGE if packet.param1 in self._reports:
                 self._report(link, int(packet.param1))
             case mav.MAV_CMD_DO_SET_MODE:
                 asked = (packet.param2, packet.param3 if px4 else 0)
