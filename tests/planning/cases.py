@@ -39,6 +39,8 @@ def zones(*circles):
 
 
 ROW = [(-30, -40), (-10, -40), (10, -40), (30, -40), (50, -40)]
+_HALF = [(-80, -30), (-30, -30), (-30, -3), (30, -3), (30, -30), (80, -30)]
+DUMBBELL = [*_HALF, *((-east, -north) for east, north in _HALF)]
 CROSS = [(-60, 0), (60, 0), (0, -60), (0, 60)]
 
 AWKWARD = {
@@ -76,8 +78,13 @@ AWKWARD = {
     "passing in a corridor by height": scenario(
         CROSS[:2],
         ends=CROSS[1::-1],
-        flight={"fence_m": [(-70, -4), (70, -4), (70, 4), (-70, 4)], "max_altitude_m": 45},
+        flight={"fence_m": [(-70, -4.9), (70, -4.9), (70, 4.9), (-70, 4.9)], "max_altitude_m": 45},
     ),
+    "taking turns through one lane": scenario(
+        CROSS[:2], ends=CROSS[1::-1], slots=50, flight={"fence_m": DUMBBELL}
+    ),
+    "a tiny demand": scenario(users=[(0, 0)], eavesdroppers=[(0, 0)], wants={"demand_mbit": 1e-9}),
+    "no signal": scenario(radio={"reference_gain_db": -200, "noise_dbm": 0}),
     "users off limits": scenario(
         users=[(-30, 20), (120, 0)],
         wants={"demand_mbit": 50},

@@ -7,12 +7,10 @@ import shapely
 from scipy.sparse.csgraph import shortest_path
 
 from skyveil.arrays import Bools, Floats
+from skyveil.clearance import CLEARANCE_M
 from skyveil.errors import SkyveilError
 from skyveil.scenario import MOST_DISTANCE_M, Scenario
-from skyveil_ground.planning.kinematics import odometer_m, pads_m
-
-_ROUTE_MARGINS_M = (3.0, 1.2, 0.01)
-"""Tried in turn: a narrow gap is flown only by a drone that has no other way."""
+from skyveil_ground.planning.kinematics import obstacle_room_m, odometer_m, pads_m
 
 _OUTLINE_ERROR_M = 0.3
 _ROUNDING_M = 1e-4
@@ -128,13 +126,14 @@ def piece_under(airspaces: list[Airspace], ends_m: Floats) -> Airspace | None:
 def fleet_airspaces(scenario: Scenario) -> list[Airspace]:
     """For each drone, the roomiest airspace in which it gets from its start to its end in time."""
     reach_m = odometer_m(scenario)[-1]
-    levels = [pieces(scenario, margin_m) for margin_m in _ROUTE_MARGINS_M]
+    margins_m = (obstacle_room_m(scenario) + 1, CLEARANCE_M + 0.2, 0.01)
+    levels = [pieces(scenario, margin_m) for margin_m in margins_m]
     widest_m = max((zone.radius_m for zone in scenario.flight.keep_out), default=0)
     chosen = []
     for uav, ends_m in zip(scenario.uavs, pads_m(scenario), strict=True):
         options = [
             (piece, mileposts_m(piece.route_m(*ends_m))[-1])
-            for margin_m, level in zip(_ROUTE_MARGINS_M, levels, strict=True)
+            for margin_m, level in zip(margins_m, levels, strict=True)
             if (piece := piece_under(level, ends_m))
             and piece.gaps_m(ends_m).max() <= 2 * margin_m + 1 + widest_m / 500
         ]

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sparse
 
 from skyveil.arrays import Bools, Floats, Ints
-from skyveil_ground.planning.goals import DEMAND_MARGIN, SHORTFALL_COST, Goals, Prices
+from skyveil_ground.planning.goals import SHORTFALL_COST, Goals, Prices, aim
 from skyveil_ground.planning.linear import Solution, minimise
 from skyveil_ground.planning.links import Links, most_links
 
@@ -63,7 +63,7 @@ class Assignment:
         self._limits = np.ones(self._matrix.shape[0])
         wanted = np.concatenate([goals.demand, goals.secret_demand, np.zeros(users)])
         self._goal_rows = len(wanted)
-        self._limits[: self._goal_rows] = -wanted * DEMAND_MARGIN
+        self._limits[: self._goal_rows] = -aim(wanted)
         self._cost = np.concatenate(
             [
                 goals.sum_weight * (_LINK_COST * (1 + options.jammed) - secret),
@@ -85,15 +85,20 @@ class Assignment:
         share = relaxed.values[: len(self._options)]
         return replace(self._options, share=share)[share > _WHOLE]
 
-    def whole_links(self, relaxed: Solution) -> Links:
-        """Branch and bound over the slots that are shared or nearly worth changing."""
+    def whole_links(self, relaxed: Solution, rigour: float = 1) -> Links:
+        """Branch and bound over the slots that are shared or nearly worth changing.
+
+        A slight shortfall is left for SCA to make good, unless `rigour` multiplies its cost.
+        """
         count = len(self._options)
         whole, free = relaxed.values[:count] > 1 - _WHOLE, self._in_doubt(relaxed)
         columns = np.append(np.flatnonzero(free), np.arange(count, len(self._cost)))
+        cost = self._cost.copy()
+        cost[count:-1] *= rigour
         room = self._limits - self._matrix[:, np.flatnonzero(whole & ~free)].sum(1)
         room[self._goal_rows :] = room[self._goal_rows :].clip(0)
         found = minimise(
-            self._cost[columns],
+            cost[columns],
             self._matrix[:, columns],
             room,
             self._most[columns],

@@ -1,11 +1,14 @@
 """Makes rough paths flyable, and takes needless motion out of flyable ones."""
 
 import numpy as np
+import shapely
 
 from skyveil.arrays import Bools, Floats
 from skyveil.checker import check
+from skyveil.clearance import CLEARANCE_M, clearance_faults
 from skyveil.scenario import Scenario
 from skyveil_ground.planning.convex import sum_squares
+from skyveil_ground.planning.kinematics import ROOM_M, obstacle_room_m, pads_m
 from skyveil_ground.planning.links import Links
 from skyveil_ground.planning.program import Program
 
@@ -32,6 +35,22 @@ def flight_faults(scenario: Scenario, paths_m: Floats) -> list[str]:
     return check(Links.none().plan(scenario.model_copy(update={"users": tuple(users)}), paths_m))
 
 
+def grazes(scenario: Scenario, paths_m: Floats) -> int:
+    """How many faults of clearance the paths have, beyond those that the pads could force."""
+    flight, ends_m = scenario.flight, pads_m(scenario)
+    gaps_m = [
+        np.linalg.norm(ends_m - zone.centre_m, axis=-1) - zone.radius_m for zone in flight.keep_out
+    ]
+    if flight.fence_m:
+        gaps_m.append(shapely.distance(shapely.LinearRing(flight.fence_m), shapely.points(ends_m)))
+    first, second = np.triu_indices(len(ends_m), 1)
+    apart_m = np.linalg.norm(ends_m[first] - ends_m[second], axis=-1).min(1)
+    least_m = obstacle_room_m(scenario) - ROOM_M + CLEARANCE_M
+    excused = sum((gap_m.min(1) < least_m).sum() for gap_m in gaps_m)
+    excused += (apart_m < flight.min_separation_m / 2 + CLEARANCE_M).sum()
+    return max(len([*clearance_faults(Links.none().plan(scenario, paths_m))]) - int(excused), 0)
+
+
 def make_flyable(
     scenario: Scenario, sketch_m: Floats, rng: np.random.Generator, shake: float = 0
 ) -> Floats:
@@ -53,7 +72,7 @@ def make_flyable(
         if moved_m is None:
             break
         stuck, paths_m = np.abs(moved_m - paths_m).max() < _STILL_M / 10, moved_m
-        if stuck or not flight_faults(scenario, paths_m):
+        if stuck or not (flight_faults(scenario, paths_m) or grazes(scenario, paths_m)):
             break
     return paths_m
 

@@ -11,11 +11,13 @@ from skyveil_ground.planning.links import Links
 SHORTFALL_COST = 200.0
 """Secret bits given up for each bit of a demand: high enough that demands come first."""
 
-DEMAND_MARGIN = 1 + 1e-4
-"""Solvers aim this far above each demand, so that their error never leaves it unmet."""
-
 _SUM_UNDER_MAX_MIN = 0.002
 """Breaks ties, so that time which cannot help the worst user still serves the others."""
+
+
+def aim(demand: Floats) -> Floats:
+    """What solvers aim for, so that their error never leaves a demand unmet."""
+    return np.where(demand > 0, np.maximum(demand * (1 + 1e-4), 1e-3), 0)
 
 
 class Prices(NamedTuple):

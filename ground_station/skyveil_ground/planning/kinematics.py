@@ -5,10 +5,26 @@ import numpy as np
 from skyveil.arrays import Floats
 from skyveil.scenario import Scenario
 
+ROOM_M = 2.0
+"""Sought between the flown path and the fence, the zones and the floor of half the separation."""
+
+_MOST_ROOM_M = 28.0
+
 
 def pads_m(scenario: Scenario) -> Floats:
     """(uavs, 2, 2): each drone's start and end."""
     return np.array([[uav.start_m, uav.end_m] for uav in scenario.uavs], float)
+
+
+def sharpest_mps2(scenario: Scenario) -> float:
+    """The acceleration limit, or that of turning back at full speed if it is less."""
+    flight = scenario.flight
+    return min(flight.max_accel_mps2 or np.inf, 2 * flight.max_speed_mps / scenario.slot_s)
+
+
+def obstacle_room_m(scenario: Scenario) -> float:
+    """ROOM_M, and more where sharp turns are allowed, since those are tracked less well."""
+    return min(ROOM_M + 0.15 * max(sharpest_mps2(scenario) - 2, 0), _MOST_ROOM_M)
 
 
 def odometer_m(scenario: Scenario, slots: int | None = None, speed_mps: float = np.inf) -> Floats:

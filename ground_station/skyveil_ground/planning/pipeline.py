@@ -1,5 +1,6 @@
 """From proposed tours to the best checked plan."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,23 +8,22 @@ import numpy as np
 
 from skyveil.arrays import Floats, Ints
 from skyveil.checker import check
-from skyveil.clearance import clearance_faults
 from skyveil.errors import SkyveilError
 from skyveil.plan import Plan
 from skyveil.progress import Progress
 from skyveil.scenario import Scenario
-from skyveil_ground.planning.flyable import flight_faults, make_flyable
+from skyveil_ground.planning.flyable import flight_faults, grazes, make_flyable
 from skyveil_ground.planning.policy import Proposer
 from skyveil_ground.planning.refinement import Refinement
-from skyveil_ground.planning.sketch import sketch_paths
+from skyveil_ground.planning.sketch import sketch_paths, staggered_paths
 from skyveil_ground.planning.tour_search import improve_tours
 from skyveil_ground.planning.tours import TourModel
 
 _URGENCIES = (1.0, 4.0, 16.0)
 """The search is repeated with more weight on the demands until a plan meets them."""
 
-_FITS = ((1.0, 0.0), (0.8, 0.0), (0.5, 0.0), (0.0, 0.0), (0.0, 0.1), (0.0, 0.5), (0.0, 1.0))
-"""Pace and shake: a tour is slowed, and at last shaken loose, until it can be flown."""
+_PACES = (1.0, 0.8, 0.5, 0.0)
+_SHAKES = (0.0, 0.1, 0.5)
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,8 @@ def best_plan(
             plan = _finished(refinement, effort.turns, progress)
             if faults := check(plan):
                 misses.append(faults)
-            elif grazes := len([*clearance_faults(plan)]):
-                tight.append((grazes, plan))
+            elif count := grazes(scenario, plan.position_m):
+                tight.append((count, plan))
             else:
                 return plan
         if tight:
@@ -109,8 +109,22 @@ def _no_plan(scenario: Scenario, faults: list[str], mend: str) -> SkyveilError:
 
 
 def _flyable_paths(model: TourModel, tour: Ints, rng: np.random.Generator) -> Floats:
-    for pace, shake in _FITS:
-        paths_m = make_flyable(model.scenario, sketch_paths(model, tour, pace), rng, shake)
-        if not flight_faults(model.scenario, paths_m):
-            break
-    return paths_m
+    """The first fit with room to fly, else the first that the checker passes, else the last."""
+    scenario, tight_m = model.scenario, None
+    for sketch_m, shake in _sketches(model, tour, rng):
+        paths_m = make_flyable(scenario, sketch_m, rng, shake)
+        if not flight_faults(scenario, paths_m):
+            if not grazes(scenario, paths_m):
+                return paths_m
+            tight_m = paths_m if tight_m is None else tight_m
+    return paths_m if tight_m is None else tight_m
+
+
+def _sketches(
+    model: TourModel, tour: Ints, rng: np.random.Generator
+) -> Iterator[tuple[Floats, float]]:
+    """The tour, more and more slowly; then the drones in turn, more and more shaken."""
+    for pace in _PACES:
+        yield sketch_paths(model, tour, pace), 0.0
+    for shake in _SHAKES:
+        yield staggered_paths(model, rng.permutation(model.uavs)), shake

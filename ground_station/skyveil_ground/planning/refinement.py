@@ -1,6 +1,7 @@
 """Takes flyable paths to a plan, by turns of the role step and SCA (after Algorithm 2)."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from skyveil.arrays import Floats
@@ -15,7 +16,7 @@ from skyveil_ground.planning.tidy import tidy
 
 _LEAST_PROGRESS = 3e-4
 _MOST_POLISHES = 4
-_MOST_ROUNDINGS = 3
+_RIGOURS = (1.0, 30.0, 1000.0)
 
 
 class _Draft(NamedTuple):
@@ -24,7 +25,7 @@ class _Draft(NamedTuple):
     paths_m: Floats
     links: Links
     prices: Prices
-    whole_links: Callable[[], Links]
+    whole_links: Callable[[float], Links]
     merit: float
 
 
@@ -58,8 +59,8 @@ class Refinement:
     def finish(self) -> Plan:
         """A plan of whole links; it may leave demands unmet."""
         goals, scenario, draft = self._goals, self._scenario, self._draft
-        for _ in range(_MOST_ROUNDINGS):
-            links = tidy(goals, draft.paths_m, draft.whole_links().within_budgets(scenario))
+        for rigour in _RIGOURS:
+            links = tidy(goals, draft.paths_m, draft.whole_links(rigour).within_budgets(scenario))
             paths_m, links = self._polish(
                 settle(scenario, draft.paths_m, links.busy(scenario)), links
             )
@@ -102,13 +103,13 @@ class Refinement:
         relaxed = assignment.relax()
         if relaxed is None:
             kept = links[links.share > 1 - 1e-6]
-            return _Draft(paths_m, kept, prices, lambda: kept, goals.merit(paths_m, kept))
+            return _Draft(paths_m, kept, prices, lambda _: kept, goals.merit(paths_m, kept))
         shared = assignment.shared_links(relaxed)
         return _Draft(
             paths_m,
             shared,
             assignment.prices(relaxed),
-            lambda: assignment.whole_links(relaxed),
+            partial(assignment.whole_links, relaxed),
             goals.merit(paths_m, shared),
         )
 

@@ -6,7 +6,7 @@ import scipy.sparse as sparse
 
 from skyveil.arrays import Floats
 from skyveil_ground.planning.convex import Expression, multiply, total
-from skyveil_ground.planning.goals import DEMAND_MARGIN, SHORTFALL_COST, Goals, Prices
+from skyveil_ground.planning.goals import SHORTFALL_COST, Goals, Prices, aim
 from skyveil_ground.planning.links import Links
 from skyveil_ground.planning.program import Program
 from skyveil_ground.planning.rate_bounds import RateBounds
@@ -42,7 +42,7 @@ def sca_step(
 
     traded_share, price = (0.0, goals.no_prices()) if prices is None else (_TRADED_SHARE, prices)
     rows: list[tuple[Expression, Floats, Floats]] = [
-        (got - wanted * DEMAND_MARGIN, wanted, worth)
+        (got - aim(wanted), wanted, worth)
         for got, wanted, worth in (
             (collected, goals.demand, price.demand),
             (secret, goals.secret_demand, price.secret_demand),

@@ -23,6 +23,23 @@ def sketch_paths(model: TourModel, tour: Ints, pace: float) -> Floats:
     return at_height(np.array(paths_m), model.scenario.flight.altitude_m)
 
 
+def staggered_paths(model: TourModel, order: Ints) -> Floats:
+    """Straight from pad to pad, each drone leaving after the one before it in `order`.
+
+    Drones that cannot pass each other in a narrow place may so take turns through it.
+    """
+    waypoint, paths_m = np.arange(model.scenario.slots + 1), []
+    for airspace, stops_m, odometer_m, place in zip(
+        model.airspaces, model.stops_m, model.odometers_m, order, strict=True
+    ):
+        route_m = airspace.route_m(stops_m[-1], stops_m[-2])
+        length_m = mileposts_m(route_m)[-1]
+        span = min(max(1.2 * np.searchsorted(odometer_m, length_m), 1), waypoint[-1])
+        leaves = (waypoint[-1] - span) * place / max(len(order) - 1, 1)
+        paths_m.append(_along_m(route_m, length_m * (waypoint - leaves) / span))
+    return at_height(np.array(paths_m), model.scenario.flight.altitude_m)
+
+
 def _path_m(
     airspace: Airspace, stops_m: Floats, aims: Ints, odometer_m: Floats, pace: float
 ) -> Floats:

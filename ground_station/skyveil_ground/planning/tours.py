@@ -53,7 +53,7 @@ class TourModel:
         self.free = 2 * self.users
         self.periods = min(scenario.slots, MOST_PERIODS)
         self.best_rate = max(
-            float(self.posts.jammed_secret.max()), 0.05 * self.posts.collected.max()
+            float(self.posts.jammed_secret.max()), 0.05 * self.posts.collected.max(), 1e-9
         )
         self.urgency = 1.0
         """Scales the cost of unmet demands."""

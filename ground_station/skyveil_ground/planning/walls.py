@@ -13,9 +13,8 @@ import shapely
 from skyveil.arrays import Bools, Floats, Ints
 from skyveil.geometry import nearest_points
 from skyveil.scenario import Scenario
-
-ROOM_M = 2.0
-"""Sought between the flown path and the fence, the zones and the floor of half the separation."""
+from skyveil_ground.planning.kinematics import ROOM_M, obstacle_room_m, sharpest_mps2
+from skyveil_ground.planning.links import at_height
 
 SPARE_M = 0.005
 """Beyond each limit, for the solver's error."""
@@ -46,20 +45,20 @@ class Segments(NamedTuple):
 
 def find_walls(scenario: Scenario, paths_m: Floats, range_m: float) -> Walls:
     """The walls that a move of `range_m` could bring a waypoint up against."""
-    fixed = [
-        _walls(scenario, segments, ROOM_M, ROOM_M)
-        for segments in (
-            _facing_hull(scenario, paths_m, range_m),
-            _facing_notches(scenario, paths_m, range_m),
-            _facing_zones(scenario, paths_m, range_m),
-        )
+    flight = scenario.flight
+    parts = [
+        _walls(scenario, facing(scenario, paths_m, range_m), obstacle_room_m(scenario))
+        for facing in (_facing_hull, _facing_notches, _facing_zones)
     ]
-    separation_m = scenario.flight.min_separation_m
-    flown_m = ROOM_M - separation_m / 2
-    segments, others = _facing_drones(scenario, paths_m, 2 * range_m)
-    weights, *rest = zip(
-        *fixed, _walls(scenario, segments, max(flown_m, 0), flown_m, others), strict=True
-    )
+    floor_m = flight.min_separation_m / 2
+    segments, others = _facing_drones(scenario, paths_m, flight.min_separation_m, 2 * range_m)
+    parts.append(_walls(scenario, segments, ROOM_M - floor_m, others))
+    if flight.ceiling_m > flight.altitude_m:
+        # Each drone must be able to land from anywhere, so the floor holds over the ground too.
+        segments, others = _facing_drones(scenario, _level(paths_m[..., :2]), floor_m, 2 * range_m)
+        walls = _walls(scenario, segments, ROOM_M, others)
+        parts.append(walls._replace(firm=np.zeros_like(walls.firm)))
+    weights, *rest = zip(*parts, strict=True)
     return Walls(sparse.vstack(weights, "csr"), *(np.concatenate(part) for part in rest))
 
 
@@ -77,27 +76,25 @@ def _walls(
     scenario: Scenario,
     segments: Segments,
     room_m: float,
-    flown_room_m: float,
     others: Ints | None = None,
 ) -> Walls:
     """The flown spline lies in the hull of a segment's ends and its own points at their times.
 
     Where the acceleration limit keeps those points close to the ends, a margin replaces them.
+    `room_m` is wanted between the spline and the segments' offsets, and may be negative.
     """
 
     def at(ahead: int) -> sparse.csr_array:
         own = picks(scenario, segments.uav, segments.slot + ahead)
         return own if others is None else own - picks(scenario, others, segments.slot + ahead)
 
-    cut_m = (scenario.flight.max_accel_mps2 or np.inf) * scenario.slot_s**2 / 8
-    rows = [(at(ahead), 0.0, room_m) for ahead in (0, 1)]
-    if cut_m <= _SMALL_CUT_M:
-        margin_m = max(room_m, flown_room_m + cut_m * (1 if others is None else 2))
-        rows = [(weights, 0.0, margin_m) for weights, _, _ in rows]
-    else:
+    cut_m = sharpest_mps2(scenario) * scenario.slot_s**2 / 8
+    margin_m = room_m + (cut_m <= _SMALL_CUT_M) * cut_m * (1 if others is None else 2)
+    rows = [(at(ahead), 0.0, max(margin_m, 0)) for ahead in (0, 1)]
+    if cut_m > _SMALL_CUT_M:
         for ahead in (0, 1):
             flown = (at(ahead - 1) + 6 * at(ahead) + at(ahead + 1)) / 8
-            rows.append((flown, flown_room_m - ROOM_M, flown_room_m))
+            rows.append((flown, min(room_m - ROOM_M, 0), room_m))
     return Walls(
         sparse.vstack([weights for weights, _, _ in rows], "csr"),
         np.tile(segments.normal, (len(rows), 1)),
@@ -181,10 +178,11 @@ def _facing_zones(scenario: Scenario, paths_m: Floats, range_m: float) -> Segmen
     return Segments(uav, slot, _level(normal), (normal * centres_m[zone]).sum(1) + radii_m[zone])
 
 
-def _facing_drones(scenario: Scenario, paths_m: Floats, range_m: float) -> tuple[Segments, Ints]:
+def _facing_drones(
+    scenario: Scenario, paths_m: Floats, separation_m: float, range_m: float
+) -> tuple[Segments, Ints]:
     """Segments of one drone's path relative to another's, and that other drone."""
     first, second = np.triu_indices(len(paths_m), 1)
-    separation_m = scenario.flight.min_separation_m
     within_m = separation_m + _reach_m(scenario, range_m)
     (pair, slot), normal = _away(paths_m[first] - paths_m[second], within_m)
     return Segments(first[pair], slot, normal, np.full(len(pair), separation_m)), second[pair]
@@ -201,9 +199,7 @@ def _away(offsets_m: Floats, within_m: Floats | float) -> tuple[tuple[Ints, ...]
 
 
 def _reach_m(scenario: Scenario, range_m: float) -> float:
-    flight = scenario.flight
-    bend_m = min((flight.max_accel_mps2 or np.inf) * scenario.slot_s, 2 * flight.max_speed_mps)
-    return range_m + ROOM_M + bend_m * scenario.slot_s / 4
+    return range_m + obstacle_room_m(scenario) + sharpest_mps2(scenario) * scenario.slot_s**2 / 4
 
 
 def _near(scenario: Scenario, apart_m: Floats, range_m: float) -> Bools:
@@ -218,8 +214,8 @@ def _turned(vectors: Floats) -> Floats:
     return np.stack([-vectors[..., 1], vectors[..., 0]], axis=-1)
 
 
-def _level(normal: Floats) -> Floats:
-    return np.pad(normal, ((0, 0), (0, 1)))
+def _level(vectors: Floats) -> Floats:
+    return at_height(vectors, 0)
 
 
 def _unit(vectors: Floats) -> Floats:
