@@ -9,14 +9,11 @@ import numpy as np
 import scipy.sparse as sparse
 
 from skyveil.arrays import Bools, Floats, Ints
-from skyveil_ground.planning.goals import SHORTFALL_COST, Goals, Prices, aim
+from skyveil_ground.planning.goals import LEAST_GAIN, SHORTFALL_COST, Goals, Prices, aim
 from skyveil_ground.planning.linear import Solution, minimise
 from skyveil_ground.planning.links import Links, most_links
 
 _WHOLE = 1e-6
-_LINK_COST = 1e-3
-"""Bits that a link or a jammer must earn, so that ties end in silence."""
-
 _SPARE_LINKS = 6
 
 
@@ -27,7 +24,7 @@ class Assignment:
         scenario, radio = goals.scenario, goals.scenario.radio
         users, uavs, slots = len(scenario.users), len(scenario.uavs), scenario.slots
         rates = options.rates(scenario, paths_m)
-        useful = (rates.secret > _LINK_COST) | (goals.demand[options.user] > 0)
+        useful = (rates.secret > LEAST_GAIN) | (goals.demand[options.user] > 0)
         self._goals, self._options = goals, options[useful]
         options, collected, secret = self._options, rates.collected[useful], rates.secret[useful]
 
@@ -66,7 +63,7 @@ class Assignment:
         self._limits[: self._goal_rows] = -aim(wanted)
         self._cost = np.concatenate(
             [
-                goals.sum_weight * (_LINK_COST * (1 + options.jammed) - secret),
+                goals.sum_weight * (LEAST_GAIN * (1 + options.jammed) - secret),
                 np.full(2 * users, SHORTFALL_COST),
                 [-goals.least_weight],
             ]

@@ -8,7 +8,7 @@ from skyveil.checker import check
 from skyveil.clearance import CLEARANCE_M, clearance_faults
 from skyveil.scenario import Scenario
 from skyveil_ground.planning.convex import sum_squares
-from skyveil_ground.planning.kinematics import ROOM_M, obstacle_room_m, pads_m
+from skyveil_ground.planning.kinematics import ROOM_M, obstacle_room_m, pads_m, sharpest_mps2
 from skyveil_ground.planning.links import Links
 from skyveil_ground.planning.program import Program
 
@@ -18,12 +18,9 @@ _STILL_M = 0.1
 
 
 def length_scale_m(scenario: Scenario) -> float:
-    """The distance over which a rate changes much, or that of a few steps if that is more."""
+    """The distance over which a rate changes much, or that of one step if that is more."""
     flight = scenario.flight
-    step_m = (
-        min(flight.max_speed_mps, (flight.max_accel_mps2 or np.inf) * scenario.slot_s)
-        * scenario.slot_s
-    )
+    step_m = min(flight.max_speed_mps, sharpest_mps2(scenario) * scenario.slot_s) * scenario.slot_s
     return max(flight.altitude_m, flight.min_separation_m, step_m)
 
 

@@ -11,6 +11,9 @@ from skyveil_ground.planning.links import Links
 SHORTFALL_COST = 200.0
 """Secret bits given up for each bit of a demand: high enough that demands come first."""
 
+LEAST_GAIN = 1e-3
+"""Bit/s/Hz of secrecy that a link or a jammer must add, unless a demand needs it."""
+
 _SUM_UNDER_MAX_MIN = 0.002
 """Breaks ties, so that time which cannot help the worst user still serves the others."""
 

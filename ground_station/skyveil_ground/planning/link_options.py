@@ -6,13 +6,12 @@ import numpy as np
 
 from skyveil.arrays import Floats, Ints
 from skyveil.radio_model import link_rates, masking_gains, secrecy_rate, tap_gains
-from skyveil_ground.planning.goals import Goals, Prices
+from skyveil_ground.planning.goals import LEAST_GAIN, Goals, Prices
 from skyveil_ground.planning.links import Links, even_power_w
 from skyveil_ground.planning.posts import jam_levels_w
 
 _NEAREST = 3
 _JAMMERS = 2
-_LEAST_JAM_GAIN = 1e-3
 _POWER_FACTORS = (0.85, 1.15)
 """With these, a user whose budget is spent can still gain a slot or put a lost one to use."""
 
@@ -78,6 +77,6 @@ def _worth_jamming(goals: Goals, paths_m: Floats, links: Links, prices: Prices) 
     worth = goals.sum_weight + prices.secret_demand + prices.fairness
     exchange = (prices.demand / worth).clip(0, 1)[links.user]
     value = secrecy_rate(collected, tapped) + exchange * collected
-    value[0] += _LEAST_JAM_GAIN
+    value[0] += LEAST_GAIN
     level = value.argmax(0)
     return replace(links, jam_power_w=levels_w[level])[level > 0]

@@ -1,6 +1,6 @@
 """Links: who collects from whom in which slot, under which jammer, at what powers.
 
-Amounts of data are in bit/Hz/s × slots here: a rate summed over slots.
+An amount of data is a rate summed over slots; `Scenario.mbit_per_slot` turns it into Mbit.
 """
 
 from dataclasses import dataclass, fields, replace

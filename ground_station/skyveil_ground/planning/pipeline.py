@@ -39,9 +39,13 @@ class Effort:
     @classmethod
     def suited_to(cls, scenario: Scenario) -> Self:
         waypoints = len(scenario.uavs) * scenario.slots
-        rounds = np.clip(0.6 * waypoints, 100, 75 * len(scenario.uavs) + 100)
+        # Finer slots alone leave the tours no harder to search.
+        most_rounds = min(100 + 75 * len(scenario.uavs), 1000)
         return cls(
-            24, min(int(rounds), 1000), 3 if waypoints <= 1000 else 2 if waypoints <= 3000 else 1, 8
+            proposals=24,
+            search_rounds=int(np.clip(0.6 * waypoints, 100, most_rounds)),
+            finalists=3 if waypoints <= 1000 else 2 if waypoints <= 3000 else 1,
+            turns=8,
         )
 
 

@@ -82,6 +82,7 @@ class RoleGame:
         return np.abs(at_m[..., None] - stops[:, :-1]) + np.zeros((len(self._game), 1, 1))
 
     def _job_features(self) -> list[Floats]:
+        """Who held the job last, how far its post is, and whether another drone is nearer."""
         model, (stage, place, uav, _) = self.model, self._now()
         job, game = np.arange(model.free + 1), self._game[:, None]
         stage_m = model.odometers_m[uav, -1:] / self.stages
@@ -99,6 +100,7 @@ class RoleGame:
         ]
 
     def _user_features(self) -> list[Floats]:
+        """What the user would earn, what it is still owed, and who serves it already."""
         model, posts, (_, _, uav, jobs) = self.model, self.model.posts, self._now()
         user = np.arange(model.users)
         stage_m = model.odometers_m[uav, -1:] / self.stages
@@ -124,6 +126,7 @@ class RoleGame:
         ]
 
     def _fleet_features(self) -> list[Floats | float]:
+        """The objective, and the time and drones that are left against what is owed."""
         model, (stage, place, _, jobs) = self.model, self._now()
         room = self._capacity - (jobs < model.users).sum(1, keepdims=True)
         owed = self._owed_stages().sum(1, keepdims=True)

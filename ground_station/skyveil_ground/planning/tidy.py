@@ -3,11 +3,8 @@
 import numpy as np
 
 from skyveil.arrays import Bools, Floats, Ints
-from skyveil_ground.planning.goals import Goals
+from skyveil_ground.planning.goals import LEAST_GAIN, Goals
 from skyveil_ground.planning.links import Links
-
-LEAST_GAIN = 1e-3
-"""Bit/s/Hz of secrecy that a link or a jammer must add, unless a demand needs it."""
 
 
 def tidy(goals: Goals, paths_m: Floats, links: Links) -> Links:

@@ -1,6 +1,8 @@
 """Local search over tours: many small edits at once, of which each tour keeps its best."""
 
 from collections.abc import Callable
+from copy import copy
+from typing import Self
 
 import numpy as np
 
@@ -66,7 +68,12 @@ def _ranking(model: TourModel, tours: Ints) -> Ints:
 
 
 class _Draw:
-    """Random choices for one edit of each tour, shaped to broadcast against the tours."""
+    """Random choices for one edit of each tour, shaped to broadcast against the tours.
+
+    An edit works on a `span` of periods. It gives new jobs to the `first` and `second` drones,
+    whose present ones are `own` and `other`, or reorders those of a `crew`. `job` is the first
+    drone's at a pivot inside the span, and `user` is one that tends to be near that job's post.
+    """
 
     def __init__(self, model: TourModel, tours: Ints, rng: np.random.Generator) -> None:
         self.tours, self.users, self._rng = tours, model.users, rng
@@ -112,17 +119,21 @@ class _Draw:
         return self._rng.random((len(self.tours), 1, 1)) < share
 
     def paint(self, first: Ints, second: Ints) -> Ints:
+        """The tours with these jobs for the two drones."""
         tours = np.where(self.span & self.first, first, self.tours)
         return np.where(self.span & self.second, second, tours)
 
     def reorder(self, source: Ints) -> Ints:
+        """The tours with the crew's jobs taken from the `source` periods."""
         source = np.where(self.span, source, self.period).clip(0, len(self.period) - 1)
         return np.where(self.crew, np.take_along_axis(self.tours, source, axis=2), self.tours)
 
-    def part(self, rows: slice) -> "_Draw":
-        part = object.__new__(_Draw)
+    def part(self, rows: slice) -> Self:
+        """The choices for some of the tours."""
+        part = copy(self)
         for name, value in vars(self).items():
-            setattr(part, name, value[rows] if np.ndim(value) == 3 else value)
+            if np.ndim(value) == 3:
+                setattr(part, name, value[rows])
         return part
 
 
