@@ -49,9 +49,9 @@ def examples() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name in EXAMPLES:
             out = Path(folder) / f"{name}.json"
-            command = [Path(sys.executable).with_name("skyveil"), "plan", FOLDER / f"{name}.yaml"]
+            program, source = Path(sys.executable).with_name("skyveil"), FOLDER / f"{name}.yaml"
             before, began_s = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
-            subprocess.run([*command, "-o", out], check=True, capture_output=True)
+            subprocess.run([program, "plan", source, "-o", out], check=True, capture_output=True)
             wall_s, after = time.monotonic() - began_s, resource.getrusage(resource.RUSAGE_CHILDREN)
             cpu_s = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
             rate = load_plan(out).secrecy_rate
