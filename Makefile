@@ -16,6 +16,7 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: export OMP_NUM_THREADS = 1
 bench: .venv/.plain
 	$(BIN)/python benchmarks/flight.py
 	$(BIN)/python benchmarks/planning.py

@@ -12,8 +12,12 @@ from skyveil.trajectory import Trajectory
 CLEARANCE_M = 1.0
 """To the fence, to keep-out zones, and to the floor of half the minimum separation."""
 
-_MORE_M_PER_MPS2 = 0.15
 _POINTS_PER_SLOT = 8
+
+
+def turning_room_m(accel_mps2: float) -> float:
+    """More room to the fence and zones for sharp turns, which are tracked less well."""
+    return 0.15 * max(accel_mps2 - 2, 0)
 
 
 def clearance_faults(plan: Plan) -> Iterator[str]:
@@ -29,8 +33,7 @@ def clearance_faults(plan: Plan) -> Iterator[str]:
             for path_m in plan.position_m
         ]
     )[..., :2]
-    # Tracking error grows with the turns that a plan asks for.
-    room_m = CLEARANCE_M + _MORE_M_PER_MPS2 * max(needed_envelope(plan).accel_mps2 - 2, 0)
+    room_m = CLEARANCE_M + turning_room_m(needed_envelope(plan).accel_mps2)
     mend = f"keep its pads and path {room_m:.2g} m away"
     for uav, path_m in zip(scenario.uavs, paths_m, strict=True):
         if flight.fence_m and fence_clearance_m(flight.fence_m, path_m) < room_m:

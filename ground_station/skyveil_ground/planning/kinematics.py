@@ -3,6 +3,7 @@
 import numpy as np
 
 from skyveil.arrays import Floats
+from skyveil.clearance import turning_room_m
 from skyveil.scenario import Scenario
 
 ROOM_M = 2.0
@@ -23,8 +24,8 @@ def sharpest_mps2(scenario: Scenario) -> float:
 
 
 def obstacle_room_m(scenario: Scenario) -> float:
-    """ROOM_M, and more where sharp turns are allowed, since those are tracked less well."""
-    return min(ROOM_M + 0.15 * max(sharpest_mps2(scenario) - 2, 0), _MOST_ROOM_M)
+    """Sought between the flown path and the fence or a zone."""
+    return min(ROOM_M + turning_room_m(sharpest_mps2(scenario)), _MOST_ROOM_M)
 
 
 def odometer_m(scenario: Scenario, slots: int | None = None, speed_mps: float = np.inf) -> Floats:
