@@ -4,6 +4,7 @@ Usage: python benchmarks/flight.py [PROFILE...]   (default: embedded)
 """
 
 import json
+import shutil
 import statistics
 import subprocess
 import sys
@@ -47,7 +48,7 @@ def row(plan: api.Plan, profile: str, folder: Path) -> list[str]:
         result = api.fly(plan, folder / str(seed), on=profile, seed=seed)
         speeds.append(result.simulated_s / (time.monotonic() - started_s))
         if result.outcome != "completed":
-            sys.exit(f"{plan.scenario.name} on {profile} {result.outcome}: {result.reason}")
+            sys.exit(f"the run in {folder} {result.outcome}: {result.reason}")
         results.append(result)
     flown = [each.flown.secrecy_rate for each in results]
     return [
@@ -83,8 +84,9 @@ def main() -> None:
     print("|", " | ".join(COLUMNS), "|\n" + "|---" * len(COLUMNS) + "|")
     for profile in sys.argv[1:] or ["embedded"]:
         for plan in plans(find_profile(profile).real_time):
-            with tempfile.TemporaryDirectory() as folder:
-                print("|", " | ".join(row(plan, profile, Path(folder))), "|", flush=True)
+            folder = Path(tempfile.mkdtemp(prefix="skyveil-"))
+            print("|", " | ".join(row(plan, profile, folder)), "|", flush=True)
+            shutil.rmtree(folder)
 
 
 if __name__ == "__main__":

@@ -71,7 +71,8 @@ def _map(result: FlightResult) -> dict[str, Any]:
                 Role(role).name.lower(),
                 svg.line(east, east_m[start : stop + 1], north, north_m[start : stop + 1]),
             )
-            for role, start, stop in svg.runs(role_at.tolist())
+            # Idle stretches come first, so that a retraced way home does not paint over the roles.
+            for role, start, stop in sorted(svg.runs(role_at.tolist()))
         ]
 
     times_s = np.arange(scenario.slots + 1.0) * scenario.slot_s
