@@ -19,6 +19,11 @@ class Motion(NamedTuple):
     accel_mps2: Vector = AT_REST
 
 
+def corner_cut_m(accel_mps2: float, slot_s: float) -> float:
+    """How far a `Trajectory` passes from a waypoint at which the plan accelerates so much."""
+    return accel_mps2 * slot_s**2 / 8
+
+
 class Trajectory:
     """The quadratic B-spline whose control point k is the waypoint at k × `slot_s`.
 

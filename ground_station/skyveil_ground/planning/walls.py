@@ -13,6 +13,7 @@ import shapely
 from skyveil.arrays import Bools, Floats, Ints
 from skyveil.geometry import nearest_points
 from skyveil.scenario import Scenario
+from skyveil.trajectory import corner_cut_m
 from skyveil_ground.planning.kinematics import ROOM_M, obstacle_room_m, sharpest_mps2
 from skyveil_ground.planning.links import at_height
 
@@ -88,7 +89,7 @@ def _walls(
         own = picks(scenario, segments.uav, segments.slot + ahead)
         return own if others is None else own - picks(scenario, others, segments.slot + ahead)
 
-    cut_m = sharpest_mps2(scenario) * scenario.slot_s**2 / 8
+    cut_m = corner_cut_m(sharpest_mps2(scenario), scenario.slot_s)
     margin_m = room_m + (cut_m <= _SMALL_CUT_M) * cut_m * (1 if others is None else 2)
     rows = [(at(ahead), 0.0, max(margin_m, 0)) for ahead in (0, 1)]
     if cut_m > _SMALL_CUT_M:

@@ -9,6 +9,7 @@ from skyveil.arrays import Floats
 from skyveil.envelope import needed_envelope
 from skyveil.plan import Role
 from skyveil.scenario import db_to_ratio
+from skyveil.trajectory import corner_cut_m
 from skyveil_ground.report import svg
 from skyveil_ground.report.results import FlightResult, Track
 
@@ -36,7 +37,9 @@ def render_report(result: FlightResult) -> str:
         map=_map(result),
         roles=_roles(result, time),
         powers=_powers(result, time),
-        corner_cut_m=needed_envelope(result.plan).accel_mps2 * result.plan.scenario.slot_s**2 / 8,
+        corner_cut_m=corner_cut_m(
+            needed_envelope(result.plan).accel_mps2, result.plan.scenario.slot_s
+        ),
         power_range_db=POWER_RANGE_DB,
         rates=_rates(result, time),
         errors=_errors(result, time),
